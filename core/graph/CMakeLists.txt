@@ -1,3 +1,3 @@
 predictd_library(predictd_graph
-  SOURCES builder.cc control.cc formulas.cc graph.cc signature.cc spatial.cc
+  SOURCES builder.cc catalogue.cc control.cc formulas.cc graph.cc signature.cc spatial.cc
   PUBLIC predictd_ops)

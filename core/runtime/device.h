@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -23,6 +24,14 @@ class Workspace {
  public:
   virtual ~Workspace() = default;
   virtual size_t bytes() const = 0;
+
+  // Loops ask `interrupt` before each iteration, on the running thread. An error ends the run with
+  // that error. Null never does.
+  void set_interrupt(std::function<absl::Status()> interrupt) { interrupt_ = std::move(interrupt); }
+  absl::Status CheckInterrupt() const { return interrupt_ ? interrupt_() : absl::OkStatus(); }
+
+ private:
+  std::function<absl::Status()> interrupt_;
 };
 
 // What keeping an executable costs.

@@ -5,38 +5,6 @@
 
 namespace predictd::mxnet {
 
-std::string_view ToString(Category category) {
-  // clang-format off
-  switch (category) {
-    case Category::kNeuralNetwork: return "Neural network";
-    case Category::kDetection: return "Detection";
-    case Category::kTransformer: return "Transformer";
-    case Category::kImage: return "Image";
-    case Category::kControlFlow: return "Control flow";
-    case Category::kCreation: return "Creation";
-    case Category::kShapeAndType: return "Shape and type";
-    case Category::kExpanding: return "Expanding";
-    case Category::kRearranging: return "Rearranging";
-    case Category::kJoiningAndSplitting: return "Joining and splitting";
-    case Category::kIndexing: return "Indexing";
-    case Category::kArithmetic: return "Arithmetic";
-    case Category::kTrigonometric: return "Trigonometric";
-    case Category::kHyperbolic: return "Hyperbolic";
-    case Category::kReduce: return "Reductions";
-    case Category::kRounding: return "Rounding";
-    case Category::kExponents: return "Exponents and logarithms";
-    case Category::kPowers: return "Powers";
-    case Category::kComparison: return "Comparison";
-    case Category::kLogical: return "Logical";
-    case Category::kSorting: return "Sorting and searching";
-    case Category::kSequence: return "Sequences";
-    case Category::kLinearAlgebra: return "Linear algebra";
-    case Category::kMiscellaneous: return "Miscellaneous";
-  }
-  // clang-format on
-  return "";
-}
-
 Value Call::Shaped(int slot, const Shape& expected) const {
   Value& input = inputs_[slot];
   const auto stretches = [](int64_t size, int64_t wanted) { return size == 1 || size == wanted; };

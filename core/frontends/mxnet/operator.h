@@ -11,40 +11,10 @@
 
 #include "core/frontends/mxnet/attributes.h"
 #include "core/frontends/mxnet/hints.h"
-#include "core/graph/builder.h"
+#include "core/graph/catalogue.h"
+#include "core/graph/results.h"
 
 namespace predictd::mxnet {
-
-// The sections of MXNet's API reference.
-enum class Category : uint8_t {
-  kNeuralNetwork,
-  kDetection,
-  kTransformer,
-  kImage,
-  kControlFlow,
-  kCreation,
-  kShapeAndType,
-  kExpanding,
-  kRearranging,
-  kJoiningAndSplitting,
-  kIndexing,
-  kArithmetic,
-  kTrigonometric,
-  kHyperbolic,
-  kReduce,
-  kRounding,
-  kExponents,
-  kPowers,
-  kComparison,
-  kLogical,
-  kSorting,
-  kSequence,
-  kLinearAlgebra,
-  kMiscellaneous,
-};
-
-// The section's title.
-std::string_view ToString(Category category);
 
 // One input of an operator.
 struct Slot {
@@ -98,14 +68,6 @@ class Call {
   std::span<const bool> stretchable_;
 };
 
-// A node's outputs. Most lowerings just return a Value.
-class Results : public absl::InlinedVector<Value, 3> {
- public:
-  Results() = default;
-  Results(Value only) { push_back(only); }
-  Results(std::initializer_list<Value> values) : InlinedVector(values) {}
-};
-
 // An operator whose attributes have been read.
 struct Layer {
   // Gives at least `output_count` results, unless it fails. Every float is a float32 here. What it
@@ -133,6 +95,7 @@ struct Operator {
   Layer (*configure)(Attributes&);
   // What follows the node's name in its outputs' names, if not "output" or "outputN".
   std::span<const std::string_view> output_names = {};
+  GradientSupport gradient = GradientSupport::kFull;
 
   Slot slot(size_t index) const {
     return slots.empty() ? Slot{"data"} : slots[std::min(index, slots.size() - 1)];
