@@ -2,10 +2,14 @@
 #pragma once
 
 #include "core/frontends/locate.h"
+#include "core/graph/outline.h"
 
 namespace predictd::mxnet {
 
 // Errors name the file at fault. Shapes and labels that cannot be used are only warnings.
 absl::StatusOr<Program> LoadModel(const ModelFiles& files);
+
+// `files.weights_path` may be empty. Weights that cannot be used are only a warning.
+absl::StatusOr<Outline> ReadOutline(const ModelFiles& files);
 
 }  // namespace predictd::mxnet

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@
 #include "core/tensor/shape.h"
 
 namespace predictd {
+
+class Segment;
 
 struct OutlineAttribute {
   std::string name;
@@ -50,6 +53,10 @@ struct Outline {
   std::string platform;
   std::vector<OutlineNode> nodes;
   std::vector<OutlineEdge> outputs;
+  // May be null. It gives shapes where the files do not load, since it lowers every tensor that
+  // depends on no refused node, with or without weights. Its graphs are not for running.
+  std::shared_ptr<const Segment> sketch;
+  std::vector<std::string> warnings;
 };
 
 }  // namespace predictd

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/tensor/precision.h"
@@ -30,8 +31,15 @@ class Workspace {
   void set_interrupt(std::function<absl::Status()> interrupt) { interrupt_ = std::move(interrupt); }
   absl::Status CheckInterrupt() const { return interrupt_ ? interrupt_() : absl::OkStatus(); }
 
+  // The CPU tells `timer` how long each step took, and the origin of the step's node. Other devices
+  // do not. Null costs nothing.
+  using StepTimer = std::function<void(std::string_view origin, double seconds)>;
+  void set_step_timer(StepTimer timer) { step_timer_ = std::move(timer); }
+  const StepTimer& step_timer() const { return step_timer_; }
+
  private:
   std::function<absl::Status()> interrupt_;
+  StepTimer step_timer_;
 };
 
 // What keeping an executable costs.

@@ -1,5 +1,7 @@
 #include "core/backends/cpu/executable.h"
 
+#include <chrono>
+
 #include "core/backends/cpu/constants.h"
 #include "core/backends/cpu/kernel.h"
 #include "core/backends/cpu/threads.h"
@@ -44,6 +46,7 @@ struct Step {
   Placement result;
   size_t scratch_offset = 0;
   std::string description;
+  std::string_view origin;
 };
 
 struct Output {
@@ -89,7 +92,7 @@ struct StepList final : Executable {
     for (const Output& output : outputs) {
       PD_ASSIGN_OR_RETURN(frame.outputs.emplace_back(), Tensor::Allocate(output.type));
     }
-    PD_RETURN_IF_ERROR(RunSteps(frame));
+    PD_RETURN_IF_ERROR(RunSteps(frame, workspace.step_timer()));
     // An output that is an input, a constant or another output has not been written yet.
     for (size_t index = 0; index < outputs.size(); ++index) {
       const std::span<std::byte> bytes = frame.outputs[index].mutable_bytes();
@@ -99,16 +102,19 @@ struct StepList final : Executable {
     return std::move(frame.outputs);
   }
 
-  absl::Status RunSteps(Frame& frame) const {
+  absl::Status RunSteps(Frame& frame, const Workspace::StepTimer& timer) const {
+    using Clock = std::chrono::steady_clock;
     const ThreadCountScope team(threads);
     const FlushDenormalsScope flush;
     absl::InlinedVector<const std::byte*, 8> addresses;
     for (const Step& step : steps) {
       addresses.clear();
       for (const Operand& input : step.inputs) addresses.push_back(frame.Readable(input));
+      const Clock::time_point start = timer ? Clock::now() : Clock::time_point();
       const absl::Status status = step.kernel.run(
           {addresses, frame.Writable(step.result), frame.arena + step.scratch_offset});
       if (!status.ok()) return WithContext(status, step.description);
+      if (timer) timer(step.origin, std::chrono::duration<double>(Clock::now() - start).count());
     }
     return absl::OkStatus();
   }
@@ -159,7 +165,8 @@ class Compiler {
     Step step{.kernel = std::move(kernels_[id]),
               .result = memory_.results[id],
               .scratch_offset = memory_.scratch_offsets[id],
-              .description = Describe(node)};
+              .description = Describe(node),
+              .origin = node.origin};
     step.inputs.resize(node.inputs.size());
     for (int index = 0; index < std::ssize(node.inputs); ++index) {
       if (index == step.kernel.packed_input) continue;
