@@ -3,6 +3,7 @@
 #include "core/base/file.h"
 #include "core/frontends/mxnet/checkpoint.h"
 #include "core/frontends/mxnet/companions.h"
+#include "core/frontends/mxnet/survey.h"
 #include "core/frontends/unpack_mxnet.h"
 
 namespace predictd::mxnet {
@@ -45,6 +46,12 @@ absl::StatusOr<Program> LoadModel(const ModelFiles& files) {
   if (!program.ok()) return WithContext(program.status(), place);
   for (std::string& warning : program->warnings) warning = Text(place, ": ", warning);
   return program;
+}
+
+std::vector<OperatorEntry> ListOperators() {
+  std::vector<OperatorEntry> entries;
+  for (const Operator* op : AllOperators()) entries.push_back(Survey(*op));
+  return entries;
 }
 
 }  // namespace predictd::mxnet

@@ -8,6 +8,7 @@ predictd_library(predictd_mxnet
     attributes.cc checkpoint.cc file_kinds.cc hints.cc metadata.cc network.cc npz.cc operator.cc
     params.cc refusals.cc segment.cc sparse.cc subgraph.cc symbol.cc tensor_names.cc
     training_heads.cc weights.cc
+    direct_call.cc survey.cc
     operators/activations.cc
     operators/arrays.cc
     operators/attention.cc

@@ -1,6 +1,7 @@
 #include "core/frontends/mxnet/attributes.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -119,9 +120,26 @@ bool IsHint(std::string_view key) {
   return std::ranges::any_of(kAnnotations, [&](auto ending) { return key.ends_with(ending); });
 }
 
+// A default as Python spells it.
+template <typename T>
+std::string Spell(const T& value) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return value ? "True" : "False";
+  } else if constexpr (std::is_same_v<T, Shape> || std::is_same_v<T, std::vector<double>>) {
+    return Text("(", CommaList(value, std::identity()), value.size() == 1 ? ",)" : ")");
+  } else {
+    return Text(value);
+  }
+}
+
 }  // namespace
 
+void Attributes::Record(std::string_view key, std::string_view type) const {
+  if (reads_ != nullptr) reads_->push_back({std::string(key), std::string(type), ""});
+}
+
 bool Attributes::Has(std::string_view key) const {
+  Record(key, "");
   return std::ranges::find(list_, key, &Attribute::key) != list_.end();
 }
 
@@ -141,8 +159,10 @@ void Attributes::Reject(std::string_view key, std::string_view expected) {
 }
 
 template <typename T>
-std::optional<T> Attributes::Parse(std::string_view key, std::string_view expected,
+std::optional<T> Attributes::Parse(std::string_view key, std::string_view type,
+                                   std::string_view expected,
                                    std::optional<T> (*parse)(std::string_view)) {
+  Record(key, type);
   const std::optional<std::string_view> text = Take(key);
   if (!text) return std::nullopt;
   std::optional<T> value = parse(*text);
@@ -153,6 +173,9 @@ std::optional<T> Attributes::Parse(std::string_view key, std::string_view expect
 template <typename T>
 T Attributes::Require(std::string_view key, const std::optional<T>& value,
                       const std::optional<T>& fallback) {
+  if (reads_ != nullptr) {
+    reads_->back().fallback = fallback ? std::optional(Spell(*fallback)) : std::nullopt;
+  }
   if (value) return *value;
   if (fallback) return *fallback;
   Fail(Invalid("attribute '", key, "' is required"));
@@ -160,11 +183,17 @@ T Attributes::Require(std::string_view key, const std::optional<T>& value,
 }
 
 std::optional<int64_t> Attributes::OptionalInt(std::string_view key) {
-  return Parse(key, "a 32-bit integer", ParseInt);
+  return Parse(key, "int", "a 32-bit integer", ParseInt);
 }
 
 int64_t Attributes::Int(std::string_view key, std::optional<int64_t> fallback) {
   return Require(key, OptionalInt(key), fallback);
+}
+
+std::optional<int64_t> Attributes::IntOrNone(std::string_view key, int64_t fallback) {
+  const std::optional<int64_t> value = Parse(key, "int | None", "a 32-bit integer", ParseInt);
+  const int64_t number = Require<int64_t>(key, value, fallback);
+  return Has(key) ? value : number;
 }
 
 int64_t Attributes::Count(std::string_view key, std::optional<int64_t> fallback) {
@@ -174,7 +203,7 @@ int64_t Attributes::Count(std::string_view key, std::optional<int64_t> fallback)
 }
 
 std::optional<double> Attributes::OptionalFloat(std::string_view key) {
-  return Parse(key, "a number", ParseFloat);
+  return Parse(key, "float", "a number", ParseFloat);
 }
 
 double Attributes::Float(std::string_view key, std::optional<double> fallback) {
@@ -182,16 +211,16 @@ double Attributes::Float(std::string_view key, std::optional<double> fallback) {
 }
 
 bool Attributes::Bool(std::string_view key, bool fallback) {
-  return Parse(key, "True or False", ParseBool).value_or(fallback);
+  return Require<bool>(key, Parse(key, "bool", "True or False", ParseBool), fallback);
 }
 
 std::vector<double> Attributes::Floats(std::string_view key,
                                        const std::optional<std::vector<double>>& fallback) {
-  return Require(key, Parse(key, "a tuple of numbers", ParseFloats), fallback);
+  return Require(key, Parse(key, "floats", "a tuple of numbers", ParseFloats), fallback);
 }
 
 std::optional<Shape> Attributes::OptionalTuple(std::string_view key) {
-  return Parse(key, "a tuple of 32-bit integers", ParseTuple);
+  return Parse(key, "ints", "a tuple of 32-bit integers", ParseTuple);
 }
 
 Shape Attributes::Tuple(std::string_view key, const std::optional<Shape>& fallback) {
@@ -199,7 +228,8 @@ Shape Attributes::Tuple(std::string_view key, const std::optional<Shape>& fallba
 }
 
 Shape Attributes::NestedTuple(std::string_view key) {
-  return Require<Shape>(key, Parse(key, "tuples of 32-bit integers", ParseNestedTuple),
+  return Require<Shape>(key,
+                        Parse(key, "tuples of ints", "tuples of 32-bit integers", ParseNestedTuple),
                         std::nullopt);
 }
 
@@ -214,26 +244,34 @@ Shape Attributes::PerAxis(std::string_view key, int count, int64_t least) {
 }
 
 OptionalInts Attributes::Bounds(std::string_view key) {
-  return Parse(key, "a tuple of integers and None", ParseBounds).value_or(OptionalInts());
+  return Parse(key, "ints or None", "a tuple of integers and None", ParseBounds)
+      .value_or(OptionalInts());
 }
 
 std::string_view Attributes::Choice(std::string_view key,
                                     std::initializer_list<std::string_view> choices,
                                     std::optional<std::string_view> fallback) {
+  if (reads_ != nullptr) {
+    std::string type;
+    for (const std::string_view choice : choices) type += Text(type.empty() ? "" : " | ", choice);
+    Record(key, type);
+  }
   const std::optional<std::string_view> text = Take(key);
-  if (!text) return Require(key, text, fallback);
-  const auto* found = std::ranges::find(choices, *text);
+  const std::string_view chosen = Require(key, text, fallback);
+  if (!text) return chosen;
+  const auto* found = std::ranges::find(choices, chosen);
   if (found != choices.end()) return *found;
   Reject(key, Text("one of ", CommaList(choices, [](auto choice) { return choice; })));
   return *choices.begin();
 }
 
 std::string_view Attributes::Raw(std::string_view key) {
+  Record(key, "string");
   return Require<std::string_view>(key, Take(key), std::nullopt);
 }
 
 std::optional<DType> Attributes::OptionalDType(std::string_view key) {
-  return Parse(key, "a dtype such as float32", ParseDType);
+  return Parse(key, "dtype", "a dtype such as float32", ParseDType);
 }
 
 DType Attributes::RequiredDType(std::string_view key) {
@@ -241,7 +279,10 @@ DType Attributes::RequiredDType(std::string_view key) {
 }
 
 void Attributes::Ignore(std::initializer_list<std::string_view> keys) {
-  for (const std::string_view key : keys) Take(key);
+  for (const std::string_view key : keys) {
+    Record(key, kIgnored);
+    Take(key);
+  }
 }
 
 absl::Status Attributes::Finish() const {

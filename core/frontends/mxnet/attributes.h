@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/graph/catalogue.h"
 #include "core/tensor/shape.h"
 
 namespace predictd::mxnet {
@@ -40,10 +41,17 @@ class Attributes {
   // Whether the symbol was saved in NumPy's shape mode, where a size of 0 is empty, not unknown.
   bool numpy_shapes() const { return numpy_shapes_; }
 
+  // From now on every getter adds what it was asked for to `reads`, for the operator reference.
+  void RecordIn(std::vector<AttributeEntry>& reads) { reads_ = &reads; }
+  // The type recorded by `Ignore`. `Has` records none.
+  static constexpr std::string_view kIgnored = "ignored";
+
   bool Has(std::string_view key) const;
 
   std::optional<int64_t> OptionalInt(std::string_view key);
   int64_t Int(std::string_view key, std::optional<int64_t> fallback = std::nullopt);
+  // `fallback` if it is absent, and nothing only if it is spelled `None`.
+  std::optional<int64_t> IntOrNone(std::string_view key, int64_t fallback);
   // At least 1.
   int64_t Count(std::string_view key, std::optional<int64_t> fallback = std::nullopt);
 
@@ -88,9 +96,10 @@ class Attributes {
  private:
   std::optional<std::string_view> Take(std::string_view key);
   void Reject(std::string_view key, std::string_view expected);
+  void Record(std::string_view key, std::string_view type) const;
 
   template <typename T>
-  std::optional<T> Parse(std::string_view key, std::string_view expected,
+  std::optional<T> Parse(std::string_view key, std::string_view type, std::string_view expected,
                          std::optional<T> (*parse)(std::string_view));
   template <typename T>
   T Require(std::string_view key, const std::optional<T>& value, const std::optional<T>& fallback);
@@ -100,6 +109,7 @@ class Attributes {
   bool numpy_shapes_;
   const SymbolNode* node_;
   absl::Status status_;
+  std::vector<AttributeEntry>* reads_ = nullptr;
 };
 
 }  // namespace predictd::mxnet

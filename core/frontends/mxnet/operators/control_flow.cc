@@ -106,11 +106,11 @@ Layer Inline(Attributes& attributes) {
 }
 
 Layer Cond(Attributes& attributes) {
+  const int64_t outputs = attributes.Count("num_outputs");
   const Subgraphs graphs = ReadSubgraphs(
       attributes, {attributes.Tuple("cond_input_locs"), attributes.Tuple("then_input_locs"),
                    attributes.Tuple("else_input_locs")});
   if (!graphs) return Broken();
-  const int64_t outputs = attributes.Count("num_outputs");
   ExpectOutputs(attributes, "a condition", (*graphs)[0], 1);
   ExpectOutputs(attributes, "a branch", (*graphs)[1], outputs);
   ExpectOutputs(attributes, "a branch", (*graphs)[2], outputs);

@@ -74,8 +74,7 @@ struct Ranking {
 };
 
 Ranking ReadRanking(Attributes& attributes, bool usually_ascending) {
-  return {attributes.Has("axis") ? attributes.OptionalInt("axis") : -1,
-          !attributes.Bool("is_ascend", usually_ascending)};
+  return {attributes.IntOrNone("axis", -1), !attributes.Bool("is_ascend", usually_ascending)};
 }
 
 DType ReadIndexDType(Attributes& attributes) {
