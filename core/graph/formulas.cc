@@ -46,6 +46,14 @@ Value Select(Value condition, Value a, Value b) {
   return a.builder().Add(ops::Select{}, {Cast(condition, DType::kBool), a, b});
 }
 
+Value StopGradient(Value x) {
+  return x.builder().Add(ops::Reshape{x.shape(), ops::GradientFlow::kStop}, {x});
+}
+
+Value RefuseGradient(Value x) {
+  return x.builder().Add(ops::Reshape{x.shape(), ops::GradientFlow::kRefuse}, {x});
+}
+
 Value Iota(GraphBuilder& builder, int64_t count) { return builder.Add(ops::Iota{count}, {}); }
 
 Value Full(GraphBuilder& builder, const TensorType& type, double number) {

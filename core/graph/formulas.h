@@ -29,6 +29,10 @@ Value Cast(Value x, DType dtype);
 // `condition` may have any dtype: anything but zero is true.
 Value Select(Value condition, Value a, Value b);
 
+// Both give `x`. No gradient passes the first, and one that reaches the second is an error.
+Value StopGradient(Value x);
+Value RefuseGradient(Value x);
+
 Value Iota(GraphBuilder& builder, int64_t count);
 Value Full(GraphBuilder& builder, const TensorType& type, double number);
 

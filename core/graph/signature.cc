@@ -1,6 +1,18 @@
 #include "core/graph/signature.h"
 
+#include <algorithm>
+
 namespace predictd {
+
+std::string GradientName(std::string_view tensor) { return Text("gradient of ", tensor); }
+
+Signature WithoutGradients(Signature signature) {
+  if (signature.wrt.empty()) return signature;
+  const size_t count = signature.inputs.size();
+  signature.inputs.resize(count - std::min(count, signature.outputs.size()));
+  signature.wrt.clear();
+  return signature;
+}
 
 std::optional<int64_t> CommonRows(const Signature& signature) {
   std::optional<int64_t> rows;

@@ -9,14 +9,19 @@
 
 namespace predictd::ops {
 
-// Free when run: the result is a view.
+// What becomes of a gradient that reaches a Reshape.
+enum class GradientFlow : uint8_t { kPass, kStop, kRefuse };
+
+// Free when run: the result is a view. So it also serves to mark a value for the gradient pass,
+// which comes before any pass that drops reshapes.
 struct Reshape {
   static constexpr std::string_view kName = "Reshape";
   Shape shape;
+  GradientFlow gradient = GradientFlow::kPass;
 
   absl::StatusOr<TensorType> Infer(InputTypes inputs) const;
   static bool KeepsRows(const RowFlow& flow);
-  auto Fields() const { return std::tie(shape); }
+  auto Fields() const { return std::tie(shape, gradient); }
 };
 
 // Stretches to `shape` as NumPy does.

@@ -29,8 +29,8 @@ using Op =
                  ops::CumulativeSum, ops::Normalize, ops::Reshape, ops::Broadcast, ops::Transpose,
                  ops::Slice, ops::Concat, ops::Gather, ops::GatherElements, ops::Scatter,
                  ops::MatMul, ops::Conv, ops::Pool, ops::Resample, ops::SampleBilinear,
-                 ops::PoolRegions, ops::SuppressOverlaps, ops::Recurrence, ops::ToBlocks,
-                 ops::FromBlocks, ops::If, ops::Loop, ops::Result>;
+                 ops::PoolRegions, ops::SpreadRegions, ops::SuppressOverlaps, ops::Recurrence,
+                 ops::ToBlocks, ops::FromBlocks, ops::If, ops::Loop, ops::Result>;
 
 std::string_view NameOf(const Op& op);
 

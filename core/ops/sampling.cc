@@ -79,4 +79,11 @@ RegionLayout PoolRegions::LayoutFor(const Shape& images) const {
           .x = {images[3], bins_x, groups_x}};
 }
 
+absl::StatusOr<TensorType> SpreadRegions::Infer(InputTypes inputs) const {
+  PD_RETURN_IF_ERROR(CheckInputCount(inputs, 3));
+  PD_ASSIGN_OR_RETURN(const TensorType bins, pooling.Infer(inputs.first(2)));
+  PD_RETURN_IF_ERROR(CheckType("gradient", inputs[2], bins));
+  return inputs[0];
+}
+
 }  // namespace predictd::ops

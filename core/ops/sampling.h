@@ -65,4 +65,14 @@ struct PoolRegions {
   RegionLayout LayoutFor(const Shape& images) const;
 };
 
+// The gradient of `pooling` with respect to its images. Inputs: the images, the regions, and the
+// gradient of the bins. Of equal maxima the first, row by row, takes all.
+struct SpreadRegions {
+  static constexpr std::string_view kName = "SpreadRegions";
+  PoolRegions pooling;
+
+  absl::StatusOr<TensorType> Infer(InputTypes inputs) const;
+  auto Fields() const { return std::tie(pooling); }
+};
+
 }  // namespace predictd::ops

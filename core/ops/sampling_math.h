@@ -1,5 +1,5 @@
-// The arithmetic of SampleBilinear and PoolRegions, for every back end. Whatever the coordinates
-// are, nothing is read outside the image, and the work is bounded by the image's size.
+// The arithmetic of SampleBilinear, PoolRegions and SpreadRegions, for every back end. Whatever the
+// coordinates are, nothing is read outside the image, and the work is bounded by the image's size.
 #pragma once
 
 #include <cmath>
@@ -198,5 +198,75 @@ PD_HOST_DEVICE inline float PoolBin(const RegionLayout& layout, const float* ima
   if (layout.kind == RegionKind::kMaximumOfPixels) return largest;
   return sum / static_cast<float>(bin.y.count * bin.x.count);
 }
+
+PD_HOST_DEVICE inline void SpreadOverRow(float amount, const Neighbours& x, float* row) {
+  if (x.low != Neighbours::kOutside) row[x.low] += amount * (1 - x.fraction);
+  if (x.high != Neighbours::kOutside) row[x.high] += amount * x.fraction;
+}
+
+// Adds to each of `sums` its pixel's share of `amount`, the gradient of a bin that is not empty.
+PD_HOST_DEVICE inline void SpreadBin(const RegionLayout& layout, const float* plane, const Bin& bin,
+                                     float amount, float* sums) {
+  const int64_t width = layout.x.size;
+  if (layout.kind == RegionKind::kAverageOfSamples) {
+    const float share = amount / (bin.y.samples * bin.x.samples);
+    for (int64_t i = 0; i < bin.y.count; ++i) {
+      const Neighbours y = bin.y.Sample(i, layout.y.size);
+      for (int64_t j = 0; j < bin.x.count; ++j) {
+        const Neighbours x = bin.x.Sample(j, width);
+        if (y.low != Neighbours::kOutside) {
+          SpreadOverRow(share * (1 - y.fraction), x, sums + y.low * width);
+        }
+        if (y.high != Neighbours::kOutside) {
+          SpreadOverRow(share * y.fraction, x, sums + y.high * width);
+        }
+      }
+    }
+    return;
+  }
+  const float share = amount / static_cast<float>(bin.y.count * bin.x.count);
+  float largest = std::numeric_limits<float>::lowest();
+  int64_t winner = -1;
+  for (int64_t i = 0; i < bin.y.count; ++i) {
+    const int64_t first = (bin.y.first + i) * width + bin.x.first;
+    for (int64_t pixel = first; pixel < first + bin.x.count; ++pixel) {
+      if (layout.kind == RegionKind::kAverageOfPixels) {
+        sums[pixel] += share;
+      } else if (plane[pixel] > largest) {
+        largest = plane[pixel];
+        winner = pixel;
+      }
+    }
+  }
+  if (winner >= 0) sums[winner] += amount;
+}
+
+// The inputs of a SpreadRegions op.
+struct PooledRegions {
+  RegionLayout layout;
+  int64_t count;  // Of the regions.
+  const float* images;
+  const float* regions;
+  const float* gradient;
+
+  // Writes one of the N * C planes of `result`. Its terms are always added in the same order.
+  PD_HOST_DEVICE void SpreadOverPlane(int64_t plane, float* result) const {
+    const int64_t pixels = layout.y.size * layout.x.size;
+    const int64_t bins = layout.y.bins * layout.x.bins;
+    const int64_t groups = layout.y.groups * layout.x.groups;
+    float* sums = result + plane * pixels;
+    for (int64_t pixel = 0; pixel < pixels; ++pixel) sums[pixel] = 0;
+    const int64_t channel = plane % layout.channels / groups;
+    for (int64_t region = 0; region < count; ++region) {
+      const float* amounts = gradient + (region * (layout.channels / groups) + channel) * bins;
+      for (int64_t at = 0; at < bins; ++at) {
+        const Bin bin = BinOf(layout, regions + region * 5, at / layout.x.bins, at % layout.x.bins);
+        if (bin.y.count == 0 || bin.x.count == 0) continue;
+        if (bin.first_plane + channel * groups != plane) continue;
+        SpreadBin(layout, images + plane * pixels, bin, amounts[at], sums);
+      }
+    }
+  }
+};
 
 }  // namespace predictd::ops

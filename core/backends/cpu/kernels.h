@@ -27,6 +27,7 @@ Kernel KernelFor(const ops::Scatter& op, const KernelRequest& request);
 Kernel KernelFor(const ops::Resample& op, const KernelRequest& request);
 Kernel KernelFor(const ops::SampleBilinear& op, const KernelRequest& request);
 Kernel KernelFor(const ops::PoolRegions& op, const KernelRequest& request);
+Kernel KernelFor(const ops::SpreadRegions& op, const KernelRequest& request);
 
 // sort.cc
 Kernel KernelFor(const ops::TopIndices& op, const KernelRequest& request);

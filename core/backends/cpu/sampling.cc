@@ -185,4 +185,17 @@ Kernel KernelFor(const ops::PoolRegions& op, const KernelRequest& request) {
   }};
 }
 
+Kernel KernelFor(const ops::SpreadRegions& op, const KernelRequest& request) {
+  return {[layout = op.pooling.LayoutFor(request.input(0).shape),
+           bins = request.input(2).shape](const Buffers& buffers) {
+    const ops::PooledRegions pooled{layout, bins[0], buffers.in(0), buffers.in(1), buffers.in(2)};
+    const int64_t plane_cost = layout.y.size * layout.x.size + 16 * bins.With(1, 1).elements();
+    ParallelFor(layout.images * layout.channels, plane_cost, [&](int64_t begin, int64_t end) {
+      for (int64_t plane = begin; plane < end; ++plane)
+        pooled.SpreadOverPlane(plane, buffers.out());
+    });
+    return absl::OkStatus();
+  }};
+}
+
 }  // namespace predictd::cpu

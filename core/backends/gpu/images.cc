@@ -54,6 +54,19 @@ Task TaskFor(const ops::PoolRegions& op, const TaskRequest& request) {
   });
 }
 
+Task TaskFor(const ops::SpreadRegions& op, const TaskRequest& request) {
+  const Shape& images = request.input(0).shape;
+  const SpreadRegionsKernel spread{
+      .items = images.Product(0, 2),
+      .pooled = {.layout = op.pooling.LayoutFor(images), .count = request.input(1).shape[0]}};
+  return Launching(spread, [](SpreadRegionsKernel& kernel, const Buffers& buffers) {
+    kernel.pooled.images = buffers.in(0);
+    kernel.pooled.regions = buffers.in(1);
+    kernel.pooled.gradient = buffers.in(2);
+    kernel.result = buffers.out();
+  });
+}
+
 absl::Status TaskFor(const ops::SuppressOverlaps& /*op*/, const TaskRequest& /*request*/) {
   return Unsupported("each box's fate depends on those before it");
 }

@@ -48,6 +48,7 @@ Task TaskFor(const ops::Resample& op, const TaskRequest& request);
 Task TaskFor(const ops::Pool& op, const TaskRequest& request);
 Task TaskFor(const ops::SampleBilinear& op, const TaskRequest& request);
 Task TaskFor(const ops::PoolRegions& op, const TaskRequest& request);
+Task TaskFor(const ops::SpreadRegions& op, const TaskRequest& request);
 absl::Status TaskFor(const ops::SuppressOverlaps& op, const TaskRequest& request);
 
 // Each in the file of its name.

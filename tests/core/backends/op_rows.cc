@@ -220,6 +220,13 @@ void AddRegions(Rows& rows) {
     rows.push_back({ops::PoolRegions{kind, 2, 2},
                     {images, MakeTensor({1, 5}, {1, -1000.25, -3000, 3095.75, 1096})}});
     rows.push_back({ops::PoolRegions{kind}, {Random({0, 2, 3, 3}), regions}});
+    for (const Tensor& places : {regions, wild}) {
+      const int64_t count = places.shape()[0];
+      rows.push_back({ops::SpreadRegions{{kind, 2, 4, 0.5}},
+                      {images, places, Random({count, images.shape()[1], 2, 4})}});
+      rows.push_back({ops::SpreadRegions{{kind, 4, 4, 0.5, 2, false, 2, 4}},
+                      {images, places, Random({count, images.shape()[1] / 8, 4, 4})}});
+    }
     rows.push_back({ops::PoolRegions{kind}, {Random({2, 2, 0, 3}), regions}});
   }
   rows.push_back(

@@ -122,6 +122,36 @@ Line RowOf(const Array& array, const Index& first) {
   return {begin, begin + array.shape.back()};
 }
 
+struct Share {
+  Index pixel;
+  double weight;
+};
+
+// The pixels that bin `at` of a PoolRegions' result reads, row by row.
+std::vector<Share> SharesOfBin(const ops::PoolRegions& op, Arrays in, const Index& at) {
+  const Shape& images = in[0].shape;
+  const Line region = RowOf(in[1], {at[0], 0});
+  const bool has_image = region[0] >= 0 && region[0] < static_cast<double>(images[0]);
+  if (!has_image) return {};
+  const auto weights = [&](int axis, int64_t count, double low, double high) {
+    const auto bin = static_cast<double>(at[axis]);
+    const auto bins = static_cast<double>(count);
+    return WeightsOfBin(op, low, high, bin / bins, (bin + 1) / bins, images[axis]);
+  };
+  const Line down = weights(2, op.bins_y, region[2], region[4]);
+  const Line across = weights(3, op.bins_x, region[1], region[3]);
+  const int64_t channel =
+      Flat({images[1] / (op.groups_y * op.groups_x), op.groups_y, op.groups_x},
+           {at[1], at[2] * op.groups_y / op.bins_y, at[3] * op.groups_x / op.bins_x});
+  std::vector<Share> shares;
+  ForEachIndex({images[2], images[3]}, [&](const Index& pixel) {
+    const double weight = down[pixel[0]] * across[pixel[1]];
+    if (weight == 0) return;
+    shares.push_back({{static_cast<int64_t>(region[0]), channel, pixel[0], pixel[1]}, weight});
+  });
+  return shares;
+}
+
 }  // namespace
 
 void Define(const ops::TopIndices& op, Arrays in, Array& y) {
@@ -166,32 +196,27 @@ void Define(const ops::SampleBilinear& /*op*/, Arrays in, Array& y) {
 }
 
 void Define(const ops::PoolRegions& op, Arrays in, Array& y) {
-  const Shape& images = in[0].shape;
   ForEachIndex(y.shape, [&](const Index& at) {
-    const Line region = RowOf(in[1], {at[0], 0});
-    const bool has_image = region[0] >= 0 && region[0] < static_cast<double>(images[0]);
-    if (!has_image) return;
-    const auto weights = [&](int axis, double low, double high) {
-      const auto bin = static_cast<double>(at[axis]);
-      const auto bins = static_cast<double>(y.shape[axis]);
-      return WeightsOfBin(op, low, high, bin / bins, (bin + 1) / bins, images[axis]);
-    };
-    const Line down = weights(2, region[2], region[4]);
-    const Line across = weights(3, region[1], region[3]);
-    const int64_t channel =
-        Flat({y.shape[1], op.groups_y, op.groups_x},
-             {at[1], at[2] * op.groups_y / op.bins_y, at[3] * op.groups_x / op.bins_x});
+    const std::vector<Share> shares = SharesOfBin(op, in, at);
     double largest = std::numeric_limits<float>::lowest();
-    bool is_empty = true;
-    ForEachIndex({images[2], images[3]}, [&](const Index& pixel) {
-      const double weight = down[pixel[0]] * across[pixel[1]];
-      if (weight == 0) return;
-      const double x = in[0][{static_cast<int64_t>(region[0]), channel, pixel[0], pixel[1]}];
-      y[at] += weight * x;
-      largest = std::fmax(largest, x);
-      is_empty = false;
-    });
-    if (op.kind == ops::RegionKind::kMaximumOfPixels && !is_empty) y[at] = largest;
+    for (const auto& [pixel, weight] : shares) {
+      y[at] += weight * in[0][pixel];
+      largest = std::fmax(largest, in[0][pixel]);
+    }
+    if (op.kind == ops::RegionKind::kMaximumOfPixels && !shares.empty()) y[at] = largest;
+  });
+}
+
+void Define(const ops::SpreadRegions& op, Arrays in, Array& y) {
+  ForEachIndex(in[2].shape, [&](const Index& at) {
+    std::vector<Share> shares = SharesOfBin(op.pooling, in, at);
+    if (op.pooling.kind == ops::RegionKind::kMaximumOfPixels) {
+      std::erase_if(shares, [&](const Share& share) { return std::isnan(in[0][share.pixel]); });
+      if (shares.empty()) return;
+      const auto value = [&](const Share& share) { return in[0][share.pixel]; };
+      shares = {{std::ranges::max_element(shares, {}, value)->pixel, 1}};
+    }
+    for (const auto& [pixel, weight] : shares) y[pixel] += weight * in[2][at];
   });
 }
 

@@ -16,6 +16,7 @@ void Define(const ops::CumulativeSum& op, Arrays in, Array& y);
 void Define(const ops::Normalize& op, Arrays in, Array& y);
 void Define(const ops::SampleBilinear& op, Arrays in, Array& y);
 void Define(const ops::PoolRegions& op, Arrays in, Array& y);
+void Define(const ops::SpreadRegions& op, Arrays in, Array& y);
 void Define(const ops::SuppressOverlaps& op, Arrays in, Array& y);
 void Define(const ops::Recurrence& op, Arrays in, Array& y);
 

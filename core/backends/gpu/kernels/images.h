@@ -106,4 +106,13 @@ struct PoolRegionsKernel {
   }
 };
 
+// Each item is a plane of the result.
+struct SpreadRegionsKernel {
+  int64_t items = 0;
+  ops::PooledRegions pooled = {};
+  float* result = nullptr;
+
+  PD_HOST_DEVICE void operator()(int64_t item) const { pooled.SpreadOverPlane(item, result); }
+};
+
 }  // namespace predictd::gpu

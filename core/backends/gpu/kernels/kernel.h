@@ -26,7 +26,7 @@ using KernelRef = std::variant<
     const struct NormalizeKernel*, const struct CumulativeSumKernel*,
     const struct FirstIndexKernel*, const struct MergeKernel*, const struct PoolKernel*,
     const struct ResampleKernel*, const struct SampleBilinearKernel*,
-    const struct PoolRegionsKernel*, const struct DirectConvKernel*,
-    const struct DirectMatMulKernel*, const struct CellKernel*>;
+    const struct PoolRegionsKernel*, const struct SpreadRegionsKernel*,
+    const struct DirectConvKernel*, const struct DirectMatMulKernel*, const struct CellKernel*>;
 
 }  // namespace predictd::gpu
