@@ -2,9 +2,9 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 predictd_library(predictd_client
-  SOURCES client.cc messages.cc
+  SOURCES client.cc connection.cc messages.cc
   PUBLIC predictd_graph
-  PRIVATE predictd_protos)
+  PRIVATE predictd_protos absl::function_ref)
 
 # The parts of predictctl that need neither a server nor the engine.
 predictd_library(predictd_ctl

@@ -1,14 +1,6 @@
 #include "client/client.h"
 
-#include <grpcpp/channel.h>
-#include <grpcpp/client_context.h>
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
-
-#include <algorithm>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
+#include "client/connection.h"
 #include "client/messages.h"
 #include "protos/inference.grpc.pb.h"
 
@@ -17,137 +9,39 @@ namespace {
 
 using Stub = inference::GRPCInferenceService::Stub;
 
-constexpr int kMaxErrorBytes = 1 << 20;
-
-bool IsLoopback(std::string_view address) {
-  return address.starts_with("127.") || address.starts_with("localhost:") ||
-         address.starts_with("[::1]:");
+template <typename Response>
+absl::Status FirstFailure(const std::vector<absl::StatusOr<Response>>& answers) {
+  absl::Status status;
+  for (const auto& answer : answers) status.Update(answer.status());
+  return status;
 }
 
-absl::Status CheckPem(const std::string& text, std::string_view kind, const char* role) {
-  if (text.empty() || text.find(Text(kind, "-----")) != std::string::npos) return absl::OkStatus();
-  return Invalid("TLS: expected a PEM ", kind, " as ", role);
-}
-
-absl::Status CheckTls(const TlsOptions& tls) {
-  if (tls.certificate.empty() != tls.key.empty()) {
-    return Invalid("mutual TLS needs both the client's certificate and its key");
+// Fails only if no replica answered.
+template <typename Response>
+absl::StatusOr<bool> AnySays(const std::vector<absl::StatusOr<Response>>& answers,
+                             bool (Response::*claim)() const) {
+  bool is_answered = false;
+  for (const auto& answer : answers) {
+    if (answer.ok() && (*answer.*claim)()) return true;
+    is_answered = is_answered || answer.ok();
   }
-  if (tls.key.find("ENCRYPTED") != std::string::npos) {
-    return Invalid("TLS: the client's key has a passphrase; remove it with `openssl pkey`");
-  }
-  PD_RETURN_IF_ERROR(CheckPem(tls.authorities, "CERTIFICATE", "the authority"));
-  PD_RETURN_IF_ERROR(CheckPem(tls.certificate, "CERTIFICATE", "the client's certificate"));
-  return CheckPem(tls.key, "PRIVATE KEY", "the client's key");
-}
-
-std::shared_ptr<grpc::Channel> NewChannel(const std::string& address,
-                                          const std::optional<TlsOptions>& tls) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  // An error's text travels as metadata, which is otherwise limited to 8 KiB.
-  arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, kMaxErrorBytes);
-  // gRPC resends a call that a closing connection never delivered only if it has kept the request.
-  arguments.SetInt(GRPC_ARG_PER_RPC_RETRY_BUFFER_SIZE, kMaxMessageBytes);
-  // gRPC would otherwise send even these through $http_proxy.
-  if (IsLoopback(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  if (!tls)
-    return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
-  if (!tls->server_name.empty()) arguments.SetSslTargetNameOverride(tls->server_name);
-  const auto credentials = grpc::SslCredentials({.pem_root_certs = tls->authorities,
-                                                 .pem_private_key = tls->key,
-                                                 .pem_cert_chain = tls->certificate});
-  return grpc::CreateCustomChannel(address, credentials, arguments);
-}
-
-// gRPC's connection errors are chains of causes, of which the last tells the most.
-std::string LastCause(const std::string& message) {
-  const size_t colon = message.rfind(": ");
-  return Printable(colon == std::string::npos ? message : message.substr(colon + 2));
+  if (is_answered) return false;
+  return FirstFailure(answers);
 }
 
 }  // namespace
 
-class Client::Connection {
- public:
-  Connection(const std::string& address, const ClientOptions& options)
-      : address_(address),
-        options_(options),
-        channel_(NewChannel(address, options.tls)),
-        stub_(channel_) {}
-
-  template <typename Request, typename Response>
-  absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
-                                                             Response*),
-                                const Request& request = {}) const {
-    grpc::ClientContext context;
-    context.set_deadline(std::chrono::system_clock::now() + options_.timeout);
-    if (!options_.token.empty()) context.AddMetadata("authorization", "Bearer " + options_.token);
-    Response response;
-    const grpc::Status status = (stub_.*method)(&context, request, &response);
-    if (!status.ok()) return Explain(status);
-    return response;
-  }
-
-  std::string server() const { return Text("the server at ", Printable(address_)); }
-
- private:
-  const char* TlsQuestion() const {
-    if (!options_.tls) return "does it want TLS?";
-    return options_.tls->key.empty()
-               ? "does it use TLS, with a trusted certificate and without asking for the client's?"
-               : "does it use TLS, and does each side trust the other's certificate?";
-  }
-
-  absl::Status Explain(const grpc::Status& status) const {
-    const auto code = static_cast<absl::StatusCode>(status.error_code());
-    std::string message = status.error_message();
-    if (code == absl::StatusCode::kDeadlineExceeded) {
-      message = Text(server(), " did not answer within ", options_.timeout.count() / 1e3, " s");
-    } else if (code == absl::StatusCode::kUnavailable &&
-               channel_->GetState(/*try_to_connect=*/false) != GRPC_CHANNEL_READY) {
-      message = Text("cannot reach ", server(), " (", LastCause(message),
-                     "); is it running, is that its gRPC port, and ", TlsQuestion());
-    } else if (message.empty()) {
-      message = Text(server(), " answered ", absl::StatusCodeToString(code));
-    }
-    return {code, message};
-  }
-
-  const std::string address_;
-  const ClientOptions options_;
-  const std::shared_ptr<grpc::Channel> channel_;
-  mutable Stub stub_;  // Thread-safe, though its methods are not const.
-};
-
-absl::Status CheckAddress(const std::string& address) {
-  const size_t colon = address.rfind(':');
-  int port = 0;
-  if (colon == std::string::npos || colon == 0 || address.find('/') != std::string::npos ||
-      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port < 1 || port > 65535) {
-    return Invalid("expected HOST:PORT, such as 127.0.0.1:8001, found ", Quoted(address));
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Client> Client::Create(const std::string& address, const ClientOptions& options) {
-  PD_RETURN_IF_ERROR(CheckAddress(address));
-  if (options.tls) PD_RETURN_IF_ERROR(CheckTls(*options.tls));
-  // gRPC aborts on other bytes in a header. The token is a secret, so it is not quoted.
-  if (!std::ranges::all_of(options.token, absl::ascii_isgraph)) {
-    return Invalid("a token must be one word of printable ASCII");
-  }
-  return Client(std::make_shared<const Connection>(address, options));
+absl::StatusOr<Client> Client::Create(const std::string& addresses, const ClientOptions& options) {
+  PD_ASSIGN_OR_RETURN(auto connection, Connection::Create(addresses, options));
+  return Client(std::move(connection));
 }
 
 absl::StatusOr<bool> Client::IsLive() const {
-  PD_ASSIGN_OR_RETURN(const auto response, connection_->Call(&Stub::ServerLive));
-  return response.live();
+  return AnySays(connection_->CallEach(&Stub::ServerLive), &inference::ServerLiveResponse::live);
 }
 
 absl::StatusOr<bool> Client::IsReady() const {
-  PD_ASSIGN_OR_RETURN(const auto response, connection_->Call(&Stub::ServerReady));
-  return response.ready();
+  return AnySays(connection_->CallEach(&Stub::ServerReady), &inference::ServerReadyResponse::ready);
 }
 
 absl::StatusOr<std::vector<ModelStatus>> Client::ListModels() const {
@@ -184,13 +78,13 @@ absl::StatusOr<std::map<std::string, std::string>> Client::Parameters(
 absl::Status Client::Load(const std::string& model) const {
   inference::RepositoryModelLoadRequest request;
   request.set_model_name(model);
-  return connection_->Call(&Stub::RepositoryModelLoad, request).status();
+  return FirstFailure(connection_->CallEach(&Stub::RepositoryModelLoad, request));
 }
 
 absl::Status Client::Unload(const std::string& model) const {
   inference::RepositoryModelUnloadRequest request;
   request.set_model_name(model);
-  return connection_->Call(&Stub::RepositoryModelUnload, request).status();
+  return FirstFailure(connection_->CallEach(&Stub::RepositoryModelUnload, request));
 }
 
 absl::StatusOr<InferResult> Client::Infer(const InferRequest& request) const {

@@ -14,6 +14,8 @@
 
 namespace predictd::client {
 
+class Connection;
+
 // Certificates and keys are PEM text, not paths.
 struct TlsOptions {
   std::string authorities;  // Who may vouch for the server. Empty means the system's authorities.
@@ -24,10 +26,13 @@ struct TlsOptions {
 };
 
 struct ClientOptions {
-  // The longest that one call may take.
+  // The longest that one call may take, with all its retries.
   std::chrono::milliseconds timeout = std::chrono::seconds(60);
   std::optional<TlsOptions> tls;
   std::string token;  // A bearer token for every call. Without TLS it travels in the clear.
+  // How many more times a call is tried, after a growing pause, once every address has been found
+  // UNAVAILABLE.
+  int retries = 0;
 };
 
 struct ModelStatus {
@@ -75,17 +80,21 @@ struct InferResult {
   std::vector<Ranking> rankings;  // In place of `outputs`, if the request has `top`.
 };
 
-// OK if `address` has the form HOST:PORT.
-absl::Status CheckAddress(const std::string& address);
+// OK if `addresses` is HOST:PORT, or several of those with commas between them.
+absl::Status CheckAddress(const std::string& addresses);
 
-// Thread-safe, and copies share one connection. Every call blocks until it is answered or times
+// Thread-safe, and copies share their connections. Every call blocks until it is answered or times
 // out. The server's errors come back unchanged; failures to reach it name its address.
+//
+// Calls take turns among the addresses, and among the machines that a name stands for. One that
+// finds an address UNAVAILABLE goes on to the next.
 class Client {
  public:
   // Does not connect: the first call does.
-  static absl::StatusOr<Client> Create(const std::string& address,
+  static absl::StatusOr<Client> Create(const std::string& addresses,
                                        const ClientOptions& options = {});
 
+  // Whether the server at any of the addresses is.
   absl::StatusOr<bool> IsLive() const;
   absl::StatusOr<bool> IsReady() const;
 
@@ -97,7 +106,8 @@ class Client {
   absl::StatusOr<std::map<std::string, std::string>> Parameters(
       const std::string& model, const std::string& version = "") const;
 
-  // Both need a server in explicit mode. `Load` waits until the model is ready or has failed.
+  // Both go to every address, and need servers in explicit mode. `Load` waits until the model is
+  // ready or has failed.
   absl::Status Load(const std::string& model) const;
   absl::Status Unload(const std::string& model) const;
 
@@ -107,7 +117,6 @@ class Client {
                                     std::span<const std::string> outputs = {}) const;
 
  private:
-  class Connection;
   explicit Client(std::shared_ptr<const Connection> connection)
       : connection_(std::move(connection)) {}
 

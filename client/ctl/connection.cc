@@ -35,7 +35,8 @@ absl::StatusOr<std::optional<client::TlsOptions>> ReadTls(const ConnectionOption
 
 absl::StatusOr<client::Client> NewClient(const ConnectionOptions& options) {
   const std::chrono::duration<double> timeout(options.timeout_seconds);
-  client::ClientOptions settings{.timeout = std::chrono::round<std::chrono::milliseconds>(timeout)};
+  client::ClientOptions settings{.timeout = std::chrono::round<std::chrono::milliseconds>(timeout),
+                                 .retries = options.retries};
   PD_ASSIGN_OR_RETURN(settings.tls, ReadTls(options));
   PD_ASSIGN_OR_RETURN(settings.token, ReadFlagsFile("--token-file", options.token_path));
   if (settings.token.size() > kMaxTokenBytes ||

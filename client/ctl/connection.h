@@ -10,6 +10,7 @@ namespace predictd::ctl {
 struct ConnectionOptions {
   std::string server = "127.0.0.1:8001";
   double timeout_seconds = 60;
+  int retries = 0;
   bool tls = false;  // Each of the other TLS settings implies it.
   std::string tls_ca_path;
   std::string tls_cert_path;

@@ -20,6 +20,7 @@ constexpr int kExitUsage = 2;
 constexpr double kMinTimeoutSeconds = 0.001;
 constexpr double kMaxTimeoutSeconds = 1e6;
 constexpr int kMaxThreads = 1024;
+constexpr int kMaxRetries = 1000;
 constexpr int kMaxTop = 1'000'000;
 
 // Called on the parsed options, since CLI11 lets NaN through a range.
@@ -42,11 +43,16 @@ absl::Status CheckOptions(const Options& options) {
 
 void AddServerFlags(CLI::App& app, ConnectionOptions& options) {
   app.add_option("--server", options.server,
-                 Text("The server's gRPC address; by default ", options.server))
+                 Text("The server's gRPC address, or its replicas' with commas; by default ",
+                      options.server))
       ->type_name("HOST:PORT");
   app.add_option("--timeout", options.timeout_seconds,
                  Text("The longest wait for each answer; by default ", options.timeout_seconds))
       ->type_name("SECONDS");
+  app.add_option("--retries", options.retries,
+                 "How many times to try again if no replica is available")
+      ->type_name("N")
+      ->check(CLI::Range(0, kMaxRetries));
   app.add_flag("--tls", options.tls, "Use TLS; each --tls-* flag implies it");
   // An unset variable in a script must not turn TLS or the token off.
   const auto add = [&](const char* flag, const char* kind, std::string& value, const char* help) {

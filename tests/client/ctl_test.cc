@@ -149,12 +149,15 @@ TEST(AsJson, KeepsLargeIntegersExact) {
 }
 
 TEST(CheckAddress, WantsAHostAndAPort) {
-  for (const char* good : {"127.0.0.1:8001", "[::1]:1", "localhost:65535"}) {
+  for (const char* good : {"127.0.0.1:8001", "[::1]:1", "localhost:65535", "a:1,b:2", "a:1, b:2"}) {
     EXPECT_TRUE(test::IsOk(client::CheckAddress(good)));
   }
   for (const char* bad : {"", "localhost", ":8001", "localhost:0", "http://localhost:8001"}) {
     EXPECT_TRUE(IsInvalid(client::CheckAddress(bad), {"HOST:PORT", bad}));
   }
+  EXPECT_TRUE(IsInvalid(client::CheckAddress("a:1,b"), {"found 'b'"}));
+  EXPECT_TRUE(IsInvalid(client::CheckAddress("a:1,"), {"found ''"}));
+  EXPECT_TRUE(IsInvalid(client::CheckAddress("a:1 b:2"), {"found 'a:1 b:2'"}));
 }
 
 }  // namespace

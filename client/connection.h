@@ -1,0 +1,101 @@
+// How a call reaches one of a server's replicas. Private to the client library.
+#pragma once
+
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
+
+#include <atomic>
+#include <chrono>
+#include <concepts>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "client/client.h"
+#include "protos/inference.grpc.pb.h"
+
+namespace predictd::client {
+
+// Thread-safe. Every call blocks until it is answered or times out.
+class Connection {
+ public:
+  // A unary call of any generated service.
+  template <typename Stub, typename Request, typename Response>
+  using Method = grpc::Status (Stub::*)(grpc::ClientContext*, const Request&, Response*);
+
+  // Takes what `Client::Create` does, and does not connect.
+  static absl::StatusOr<std::shared_ptr<const Connection>> Create(const std::string& addresses,
+                                                                  const ClientOptions& options);
+
+  Connection(const std::string& addresses, ClientOptions options);
+
+  // Goes to the address whose turn it is, and on to others while it finds none available. So it may
+  // run more than once.
+  template <typename Stub, typename Request, typename Response>
+  absl::StatusOr<Response> Call(Method<Stub, Request, Response> method,
+                                const Request& request = {}) const {
+    Response response;
+    PD_RETURN_IF_ERROR(SendToAny([&](const Replica& replica, grpc::ClientContext& context) {
+      return Invoke(replica, method, context, request, response);
+    }));
+    return response;
+  }
+
+  // Goes once to every address, one after another.
+  template <typename Stub, typename Request, typename Response>
+  std::vector<absl::StatusOr<Response>> CallEach(Method<Stub, Request, Response> method,
+                                                 const Request& request = {}) const {
+    std::vector<absl::StatusOr<Response>> answers;
+    for (const Replica& each : replicas_) {
+      Response response;
+      const auto attempt = [&](const Replica& replica, grpc::ClientContext& context) {
+        return Invoke(replica, method, context, request, response);
+      };
+      const absl::Status status = Send(each, attempt, Clock::now() + options_.timeout);
+      if (status.ok()) {
+        answers.emplace_back(std::move(response));
+      } else {
+        answers.emplace_back(replicas_.size() == 1 ? status : WithContext(status, each.address));
+      }
+    }
+    return answers;
+  }
+
+  // "the server at HOST:PORT", for messages.
+  std::string server() const;
+
+ private:
+  using Clock = std::chrono::system_clock;  // gRPC's deadlines take no other.
+  using InferenceStub = inference::GRPCInferenceService::Stub;
+
+  // One address. If its name stands for several machines, the channel takes them in turn.
+  struct Replica {
+    std::string address;  // Printable.
+    std::shared_ptr<grpc::Channel> channel;
+    std::unique_ptr<InferenceStub> stub;  // Kept, since making one costs microseconds.
+  };
+  using Attempt = absl::FunctionRef<grpc::Status(const Replica&, grpc::ClientContext&)>;
+
+  template <typename Stub, typename Request, typename Response>
+  static grpc::Status Invoke(const Replica& replica, Method<Stub, Request, Response> method,
+                             grpc::ClientContext& context, const Request& request,
+                             Response& response) {
+    if constexpr (std::same_as<Stub, InferenceStub>) {
+      return (*replica.stub.*method)(&context, request, &response);
+    } else {
+      return (Stub(replica.channel).*method)(&context, request, &response);
+    }
+  }
+
+  std::vector<const Replica*> NextTurn() const;
+  absl::Status SendToAny(Attempt attempt) const;
+  absl::Status Send(const Replica& replica, Attempt attempt, Clock::time_point deadline) const;
+  absl::Status Explain(const Replica& replica, const grpc::Status& status) const;
+
+  const ClientOptions options_;
+  std::vector<Replica> replicas_;
+  mutable std::atomic<size_t> turn_;
+};
+
+}  // namespace predictd::client
