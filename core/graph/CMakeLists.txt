@@ -1,3 +1,6 @@
 predictd_library(predictd_graph
-  SOURCES builder.cc catalogue.cc control.cc formulas.cc graph.cc signature.cc spatial.cc
-  PUBLIC predictd_ops)
+  SOURCES
+    arrays.cc builder.cc catalogue.cc contractions.cc control.cc formulas.cc fourier.cc graph.cc
+    indexing.cc signature.cc spatial.cc
+  PUBLIC predictd_ops
+  PRIVATE absl::strings)

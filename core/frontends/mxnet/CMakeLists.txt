@@ -10,7 +10,6 @@ predictd_library(predictd_mxnet
     training_heads.cc weights.cc
     direct_call.cc survey.cc
     operators/activations.cc
-    operators/arrays.cc
     operators/attention.cc
     operators/binary.cc
     operators/box_formulas.cc

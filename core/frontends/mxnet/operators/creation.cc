@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "core/frontends/mxnet/dtypes.h"
-#include "core/frontends/mxnet/operators/arrays.h"
+#include "core/frontends/mxnet/operators/families.h"
 
 namespace predictd::mxnet {
 namespace {

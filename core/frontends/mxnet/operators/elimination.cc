@@ -1,6 +1,6 @@
 #include "core/frontends/mxnet/operators/elimination.h"
 
-#include "core/frontends/mxnet/operators/arrays.h"
+#include "core/frontends/mxnet/operators/families.h"
 
 namespace predictd::mxnet {
 namespace {

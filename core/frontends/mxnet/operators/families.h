@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/frontends/mxnet/operator.h"
+#include "core/graph/arrays.h"
 #include "core/graph/formulas.h"
 
 namespace predictd::mxnet {
@@ -54,16 +55,19 @@ Layer Map(Attributes& /*none*/) {
 
 inline Value Unchanged(Value x) { return x; }
 
-// The axes from `from` up to, but not including, `to`.
-Shape AxisRange(int from, int to);
+using arrays::AxisRange;
+using arrays::InsertAxis;
+using arrays::RemoveAxis;
+
+// Applies a real function as MXNet does: integers go through float32, and are truncated.
+Value InFloats(Value x, const std::function<Value(Value)>& formula);
+
+// A layer that applies `formula` to its one input, and may change the shape.
+Layer LayerOf(std::function<Value(Value)> formula);
 
 // `x` with the values that it would have as a `dtype`, in that dtype's working type.
 Value RoundTo(Value x, DType dtype);
 
-// Adds an axis of size 1, which becomes `axis` of the result.
-Value InsertAxis(Value x, int64_t axis);
-// `axis` must have size 1.
-Value RemoveAxis(Value x, int64_t axis);
 // Outside NumPy mode MXNet has no scalars, and gives shape (1,) in their place.
 Value AtLeastVector(Value x);
 

@@ -2,7 +2,7 @@
 // one image or a batch. Channels come last, except after to_tensor.
 #include <algorithm>
 
-#include "core/frontends/mxnet/operators/arrays.h"
+#include "core/frontends/mxnet/operators/families.h"
 #include "core/frontends/mxnet/operators/opencv_resize.h"
 
 namespace predictd::mxnet {

@@ -1,8 +1,10 @@
 // Operators that choose, look up or replace entries by the values of another tensor.
+#include "core/graph/indexing.h"
+
 #include <algorithm>
 
 #include "core/frontends/mxnet/dtypes.h"
-#include "core/frontends/mxnet/operators/arrays.h"
+#include "core/frontends/mxnet/operators/families.h"
 
 namespace predictd::mxnet {
 namespace {
@@ -58,15 +60,14 @@ Layer Pick(Attributes& attributes) {
 
 Layer BatchTake(Attributes& /*none*/) { return PickLayer(-1, false, IndexMode::kClamp); }
 
-Layer OneHot(Attributes& attributes) {
+Layer OneHotLayer(Attributes& attributes) {
   const int64_t depth = attributes.Int("depth");
   const double on = attributes.Float("on_value", 1);
   const double off = attributes.Float("off_value", 0);
   const DType dtype = attributes.OptionalDType("dtype").value_or(DType::kFloat32);
   Layer layer = LayerOf([=](Value indices) {
     GraphBuilder& builder = indices.builder();
-    const Value column = InsertAxis(Cast(indices, DType::kInt64), -1);
-    return Select(Equal(column, Iota(builder, depth)), RoundTo(builder.Scalar(on, dtype), dtype),
+    return OneHot(indices, depth, -1, RoundTo(builder.Scalar(on, dtype), dtype),
                   RoundTo(builder.Scalar(off, dtype), dtype));
   });
   layer.dtype = FixedDType(dtype);
@@ -110,49 +111,34 @@ Layer WhereWithScalars(Attributes& attributes) {
   return layer;
 }
 
-Value Row(Value x, int64_t row) { return RemoveAxis(Slice(x, 0, row, 1), 0); }
-
-// `data` with the axes that `indices` address merged into one, and the places along that axis.
-struct FlatLookup {
-  Value data;
-  Value places;
-};
-
-// Axis 0 of `indices` counts coordinates. Each is checked against its own axis.
-FlatLookup FlattenLookup(Value data, Value indices) {
-  GraphBuilder& builder = data.builder();
-  if (indices.rank() < 2 || indices.dim(0) < 1 || indices.dim(0) > data.rank()) {
-    return {data,
-            builder.Fail(Invalid("expected indices with two or more axes, the first of which ",
-                                 "counts 1 to ", data.rank(), " coordinates"))};
+// MXNet counts the coordinates along the first axis.
+Value CoordinatesLast(Value indices, const Shape& data) {
+  if (indices.rank() >= 2 && indices.dim(0) >= 1 && indices.dim(0) <= data.rank()) {
+    return MoveAxis(indices, 0, -1);
   }
-  const int count = static_cast<int>(indices.dim(0));
-  Value places = builder.Scalar(0, DType::kInt64);
-  for (int axis = 0; axis < count; ++axis) {
-    const Value allowed = Iota(builder, data.dim(axis));
-    const Value coordinate = Gather(allowed, Row(indices, axis), 0, IndexMode::kFromEnd);
-    places = places * static_cast<double>(data.dim(axis)) + coordinate;
-  }
-  const Shape& shape = data.shape();
-  return {Reshape(data, Joined({shape.Product(0, count)}, Part(shape, count))), places};
+  return indices.builder().Fail(
+      Invalid("expected indices with two or more axes, the first of which ", "counts 1 to ",
+              data.rank(), " coordinates"));
 }
 
-Layer GatherNd(Attributes& /*none*/) {
+Layer GatherNdLayer(Attributes& /*none*/) {
   return {.lower = [](const Call& in) {
-    const FlatLookup lookup = FlattenLookup(in[0], in[1]);
-    return Gather(lookup.data, lookup.places, 0, IndexMode::kClamp);
+    return GatherNd(in[0], CoordinatesLast(in[1], in[0].shape()), IndexMode::kFromEnd);
   }};
 }
 
-template <ops::ScatterKind kCombine>
-Layer ScatterNd(Attributes& attributes) {
+template <bool kAdds>
+Layer ScatterNdLayer(Attributes& attributes) {
   const Shape shape = attributes.Tuple("shape");
   attributes.Fail(Validate(shape));
   const auto lower = [=](const Call& in) {
-    const FlatLookup lookup = FlattenLookup(Full(in.builder(), {in[0].dtype(), shape}, 0), in[1]);
-    const Value data = in.Shaped(0, Joined(lookup.places.shape(), Part(lookup.data.shape(), 1)));
-    return Reshape(Scatter(lookup.data, lookup.places, data, 0, IndexMode::kClamp, kCombine),
-                   shape);
+    const Value coordinates = CoordinatesLast(in[1], shape);
+    if (!in.builder().ok()) return coordinates;
+    const Shape entry = Part(shape, static_cast<int>(in[1].dim(0)));
+    const Value data = in.Shaped(0, Joined(Part(in[1].shape(), 1), entry));
+    return ScatterNd(Full(in.builder(), {data.dtype(), shape}, 0), coordinates, data,
+                     IndexMode::kFromEnd,
+                     kAdds ? Combination(ops::BinaryKind::kAdd) : std::nullopt);
   };
   return {.lower = lower, .hints = {.output = [=](PartialShapes) { return PartialShape(shape); }}};
 }
@@ -257,7 +243,7 @@ constexpr Operator kRows[] = {
     {"pick", "choose_element_0index _npx_pick", kIndexing, "Takes one entry along an axis.",
      kDataIndex, Pick},
     {"one_hot", "_npx_one_hot", kIndexing, "Marks each index in a new last axis.", kIndices,
-     OneHot},
+     OneHotLayer},
     {"where", "", kIndexing, "x where the condition holds, and y elsewhere.", kConditionXY, Where},
     {"_npi_where", "", kIndexing, "x or y by a condition, broadcast.", kConditionXY, NumpyWhere},
     {"_npi_where_lscalar", "", kIndexing, "A scalar where the condition holds.", kConditionX,
@@ -267,11 +253,11 @@ constexpr Operator kRows[] = {
     {"_npi_where_scalar2", "", kIndexing, "One of two scalars by a condition.", kCondition,
      WhereWithScalars},
     {"gather_nd", "_npi_gather_nd _npx_gather_nd", kIndexing, "Looks up entries by coordinates.",
-     kDataIndices, GatherNd},
+     kDataIndices, GatherNdLayer},
     {"scatter_nd", "", kIndexing, "Writes entries into zeros by coordinates.", kDataIndices,
-     ScatterNd<ops::ScatterKind::kReplace>},
+     ScatterNdLayer<false>},
     {"_backward_gather_nd", "", kIndexing, "Adds entries into zeros by coordinates.", kDataIndices,
-     ScatterNd<ops::ScatterKind::kAdd>},
+     ScatterNdLayer<true>},
     {"_contrib_index_copy", "", kIndexing, "Replaces chosen rows.", kOldIndexNew, IndexCopy},
     {"_ravel_multi_index", "ravel_multi_index", kIndexing, "Turns coordinates into flat indices.",
      kData, Ravel},

@@ -1,7 +1,7 @@
 // Operators that join tensors along an axis, or split one.
 #include <algorithm>
 
-#include "core/frontends/mxnet/operators/arrays.h"
+#include "core/frontends/mxnet/operators/families.h"
 
 namespace predictd::mxnet {
 namespace {

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "core/frontends/mxnet/operators/arrays.h"
 #include "core/frontends/mxnet/operators/elimination.h"
+#include "core/frontends/mxnet/operators/families.h"
 
 namespace predictd::mxnet {
 namespace {

@@ -1,7 +1,8 @@
 // Operators that put a tensor's axes or entries in another order, or pad it with its own entries.
 #include <algorithm>
 
-#include "core/frontends/mxnet/operators/arrays.h"
+#include "core/frontends/mxnet/operators/families.h"
+#include "core/graph/indexing.h"
 
 namespace predictd::mxnet {
 namespace {
@@ -89,11 +90,6 @@ Layer NumpyFlip(Attributes& attributes) {
   });
 }
 
-Value Rolled(Value x, int64_t axis, int64_t shift) {
-  const Value sources = Iota(x.builder(), x.dim(axis)) - static_cast<double>(shift);
-  return Gather(x, sources, axis, ops::IndexMode::kWrap);
-}
-
 Layer Roll(Attributes& attributes) {
   const Shape shifts = attributes.Tuple("shift");
   const std::optional<Shape> axes = attributes.OptionalTuple("axis");
@@ -125,49 +121,13 @@ Layer Rotate(Attributes& attributes) {
   });
 }
 
-// A block's row and column are the outer part of the channel's number.
 template <bool kToSpace>
 Layer MoveBlocks(Attributes& attributes) {
   Layer layer = LayerOf([side = attributes.Count("block_size")](Value x) {
-    if (x.rank() != 4) return x.builder().Fail(Invalid("expected images with four axes"));
-    const int64_t n = x.dim(0);
-    const int64_t c = x.dim(1);
-    const int64_t h = x.dim(2);
-    const int64_t w = x.dim(3);
-    const int64_t area = side * side;
-    if (kToSpace ? c % area != 0 : h % side != 0 || w % side != 0) {
-      return x.builder().Fail(Invalid("blocks of ", side, "x", side, " do not divide the ",
-                                      kToSpace ? "channels" : "height and width"));
-    }
-    const Value split = Reshape(x, kToSpace ? Shape{n, side, side, c / area, h, w}
-                                            : Shape{n, c, h / side, side, w / side, side});
-    if (!x.builder().ok()) return split;
-    return kToSpace
-               ? Reshape(Transpose(split, {0, 3, 4, 1, 5, 2}), {n, c / area, h * side, w * side})
-               : Reshape(Transpose(split, {0, 3, 5, 1, 2, 4}), {n, c * area, h / side, w / side});
+    return kToSpace ? DepthToSpace(x, side, DepthOrder::kBlockFirst) : SpaceToDepth(x, side);
   });
   layer.hints.input = [](const PartialShape&, PartialShapes) { return Shape(4, kOpen); };
   return layer;
-}
-
-// Continues `axis` with copies of its entries.
-Value PadWithEntries(Value x, int axis, int64_t before, int64_t after, std::string_view mode) {
-  const int64_t size = x.dim(axis);
-  const Value places = Iota(x.builder(), before + size + after) - static_cast<double>(before);
-  if (mode == "edge") return Gather(x, places, axis, ops::IndexMode::kClamp);
-  // A symmetric mirror shows the outermost entry twice.
-  const auto period = static_cast<double>(mode == "reflect" ? 2 * size - 2 : 2 * size);
-  const Value phase = Apply(ops::BinaryKind::kModulo, places, ScalarLike(places, period));
-  const Value mirrored = ScalarLike(places, mode == "reflect" ? period : period - 1) - phase;
-  return Gather(x, Minimum(phase, mirrored), axis, ops::IndexMode::kClamp);
-}
-
-// Puts `filler`, which broadcasts, on both sides of `axis`.
-Value PadWith(Value filler, Value x, int axis, int64_t before, int64_t after) {
-  if (!x.builder().ok()) return x;
-  const Value parts[] = {Broadcast(filler, x.shape().With(axis, before)), x,
-                         Broadcast(filler, x.shape().With(axis, after))};
-  return Concat(parts, axis);
 }
 
 Layer NumpyPad(Attributes& attributes) {
@@ -192,7 +152,9 @@ Layer NumpyPad(Attributes& attributes) {
         const auto kind = mode == "maximum" ? ops::ReduceKind::kMaximum : ops::ReduceKind::kMinimum;
         x = PadWith(Reduce(kind, x, {axis}, true), x, axis, before, after);
       } else {
-        x = PadWithEntries(x, axis, before, after, mode);
+        const Continuation mirror =
+            mode == "reflect" ? Continuation::kReflect : Continuation::kSymmetric;
+        x = PadWithEntries(x, axis, before, after, mode == "edge" ? Continuation::kEdge : mirror);
       }
     }
     return x;

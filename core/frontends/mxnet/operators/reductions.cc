@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/frontends/mxnet/dtypes.h"
-#include "core/frontends/mxnet/operators/arrays.h"
+#include "core/frontends/mxnet/operators/families.h"
 
 namespace predictd::mxnet {
 namespace {

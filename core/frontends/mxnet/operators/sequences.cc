@@ -1,5 +1,5 @@
 // Operators on a batch of sequences of different lengths, padded to one.
-#include "core/frontends/mxnet/operators/arrays.h"
+#include "core/frontends/mxnet/operators/families.h"
 
 namespace predictd::mxnet {
 namespace {

@@ -1,8 +1,9 @@
 // Operators that change a tensor's shape or dtype, or stretch it.
 #include <algorithm>
 
-#include "core/frontends/mxnet/operators/arrays.h"
+#include "core/frontends/mxnet/operators/families.h"
 #include "core/frontends/mxnet/operators/reshape_codes.h"
+#include "core/graph/indexing.h"
 
 namespace predictd::mxnet {
 namespace {
@@ -243,13 +244,12 @@ Layer BroadcastLike(Attributes& attributes) {
   }};
 }
 
-// Makes `axis` `count` times as long, with the copies side by side (`place` 1) or the whole axis
-// after itself (`place` 0).
-Value Replicate(Value x, int64_t axis, int64_t count, int place) {
+// Gives each entry of `axis` `count` times in a row.
+Value Replicate(Value x, int64_t axis, int64_t count) {
   const int counted = x.Axis(axis);
-  const Value thin = InsertAxis(x, counted + place);
+  const Value thin = InsertAxis(x, counted + 1);
   if (!x.builder().ok()) return thin;
-  const Value copies = Broadcast(thin, thin.shape().With(counted + place, count));
+  const Value copies = Broadcast(thin, thin.shape().With(counted + 1, count));
   if (!x.builder().ok()) return copies;
   return Reshape(copies, x.shape().With(counted, x.dim(counted) * count));
 }
@@ -258,19 +258,15 @@ Layer Repeat(Attributes& attributes) {
   const int64_t count = attributes.Int("repeats");
   const std::optional<int64_t> axis = attributes.OptionalInt("axis");
   return {.lower = [=](const Call& in) {
-    return Replicate(axis ? in[0] : Flatten(in[0], 0), axis.value_or(0), count, 1);
+    return Replicate(axis ? in[0] : Flatten(in[0], 0), axis.value_or(0), count);
   }};
 }
 
-Layer Tile(Attributes& attributes) {
+Layer TileLayer(Attributes& attributes) {
   const Shape counts = attributes.Tuple("reps");
   return {.lower = [counts](const Call& in) {
-    Value x = in[0];
-    for (int rank = x.rank(); rank < counts.rank(); ++rank) x = InsertAxis(x, 0);
-    for (int i = 0; i < counts.rank(); ++i) {
-      if (counts[i] != 1) x = Replicate(x, i - counts.rank(), counts[i], 0);
-    }
-    return x;
+    const Value x = arrays::WithRank(in[0], counts.rank());
+    return Tile(x, arrays::Joined(Shape(x.rank() - counts.rank(), 1), counts));
   }};
 }
 
@@ -311,7 +307,8 @@ constexpr Operator kRows[] = {
     {"broadcast_like", "", kExpanding, "Stretches to another tensor's sizes.", kLhsRhs,
      BroadcastLike},
     {"repeat", "_np_repeat", kExpanding, "Repeats each element along an axis.", kData, Repeat},
-    {"tile", "_npi_tile", kExpanding, "Repeats the whole tensor along each axis.", kData, Tile},
+    {"tile", "_npi_tile", kExpanding, "Repeats the whole tensor along each axis.", kData,
+     TileLayer},
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Operators that read or replace a range of each axis.
 #include <algorithm>
 
-#include "core/frontends/mxnet/operators/arrays.h"
+#include "core/frontends/mxnet/operators/families.h"
 
 namespace predictd::mxnet {
 namespace {

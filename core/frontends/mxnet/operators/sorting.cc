@@ -2,7 +2,7 @@
 #include <bit>
 
 #include "core/frontends/mxnet/dtypes.h"
-#include "core/frontends/mxnet/operators/arrays.h"
+#include "core/frontends/mxnet/operators/families.h"
 
 namespace predictd::mxnet {
 namespace {

@@ -1,9 +1,11 @@
-#include "core/frontends/mxnet/operators/arrays.h"
+#include "core/graph/arrays.h"
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
+#include <vector>
 
-namespace predictd::mxnet::arrays {
+namespace predictd::arrays {
 
 using ops::BinaryKind;
 
@@ -15,10 +17,6 @@ Value Maximum(Value a, Value b) { return Apply(BinaryKind::kMaximum, a, b); }
 Value Minimum(Value a, Value b) { return Apply(BinaryKind::kMinimum, a, b); }
 Value Abs(Value x) { return Apply(ops::UnaryKind::kAbs, x); }
 Value IsNan(Value x) { return NotEqual(x, x); }
-
-Value InFloats(Value x, const std::function<Value(Value)>& formula) {
-  return Cast(formula(Cast(x, DType::kFloat32)), x.dtype());
-}
 
 Value SumOver(Value x, const Shape& axes, bool keep_dims) {
   return Reduce(ops::ReduceKind::kSum, x, axes, keep_dims);
@@ -33,6 +31,36 @@ Value Integers(GraphBuilder& builder, const Shape& numbers) {
   if (!tensor.ok()) return builder.Fail(tensor.status());
   std::ranges::copy(numbers, tensor->mutable_values<int64_t>().begin());
   return builder.Literal(*tensor);
+}
+
+Value InsertAxis(Value x, int64_t axis) {
+  const int64_t place = axis < 0 ? axis + x.rank() + 1 : axis;
+  if (place < 0 || place > x.rank()) {
+    return x.builder().Fail(Invalid("cannot insert axis ", axis, " into ", x.shape()));
+  }
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + place, 1);
+  return Reshape(x, std::move(shape));
+}
+
+Value RemoveAxis(Value x, int64_t axis) {
+  if (x.dim(axis) != 1 || !x.builder().ok()) {
+    return x.builder().Fail(Invalid("cannot squeeze axis ", axis, " of ", x.shape()));
+  }
+  Shape shape = x.shape();
+  shape.erase(shape.begin() + x.Axis(axis));
+  return Reshape(x, std::move(shape));
+}
+
+Value Stack(std::span<const Value> parts, int64_t axis) {
+  std::vector<Value> entries;
+  entries.reserve(parts.size());
+  for (const Value part : parts) entries.push_back(InsertAxis(part, axis));
+  return Concat(entries, axis);
+}
+
+Value Entry(Value x, int64_t axis, int64_t index) {
+  return RemoveAxis(Slice(x, axis, index, 1), axis);
 }
 
 Value MoveAxis(Value x, int64_t from, int64_t to) {
@@ -93,6 +121,12 @@ Value Triangle(Value x, int64_t offset, bool lower) {
   return Select(is_kept, x, ScalarLike(x, 0));
 }
 
+Shape AxisRange(int from, int to) {
+  Shape axes(std::max(to - from, 0));
+  std::iota(axes.begin(), axes.end(), from);
+  return axes;
+}
+
 Shape Part(const Shape& shape, int from, int to) {
   from = std::clamp(from, 0, shape.rank());
   return {shape.begin() + from, shape.begin() + std::clamp(to, from, shape.rank())};
@@ -103,8 +137,4 @@ Shape Joined(Shape first, const Shape& second) {
   return first;
 }
 
-Layer LayerOf(std::function<Value(Value)> formula) {
-  return {.lower = [formula = std::move(formula)](const Call& in) { return formula(in[0]); }};
-}
-
-}  // namespace predictd::mxnet::arrays
+}  // namespace predictd::arrays

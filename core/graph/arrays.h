@@ -1,11 +1,12 @@
-// Formulas that several families of tensor operators share. Axes may be negative.
+// Small formulas on arrays that every front end uses, under names that are too common for the
+// project's own namespace. Axes may be negative, and errors collect in the builder.
 #pragma once
 
-#include <functional>
+#include <span>
 
-#include "core/frontends/mxnet/operators/families.h"
+#include "core/graph/formulas.h"
 
-namespace predictd::mxnet::arrays {
+namespace predictd::arrays {
 
 // The comparisons give 1 or 0, in their operands' dtype.
 Value Equal(Value a, Value b);
@@ -17,15 +18,21 @@ Value Minimum(Value a, Value b);
 Value Abs(Value x);
 Value IsNan(Value x);
 
-// Applies a real function as MXNet does: integers go through float32, and are truncated.
-Value InFloats(Value x, const std::function<Value(Value)>& formula);
-
 Value SumOver(Value x, const Shape& axes, bool keep_dims = false);
 
 // The int64 positions along `axis`, shaped to broadcast against `like`.
 Value Places(Value like, int64_t axis);
 // An int64 vector.
 Value Integers(GraphBuilder& builder, const Shape& numbers);
+
+// Adds an axis of size 1, which becomes `axis` of the result.
+Value InsertAxis(Value x, int64_t axis);
+// `axis` must have size 1.
+Value RemoveAxis(Value x, int64_t axis);
+// Joins `parts`, of which there must be some, along a new `axis`.
+Value Stack(std::span<const Value> parts, int64_t axis);
+// Entry `index` of `axis`, without that axis.
+Value Entry(Value x, int64_t axis, int64_t index);
 
 // Takes axis `from` out, and puts it back so that it is axis `to`.
 Value MoveAxis(Value x, int64_t from, int64_t to);
@@ -42,11 +49,11 @@ Value DiagonalMatrices(Value x, int64_t offset);
 // Zeros all but diagonal number `offset` and those below it, or else above it.
 Value Triangle(Value x, int64_t offset, bool lower);
 
+// The axes from `from` up to, but not including, `to`.
+Shape AxisRange(int from, int to);
+
 // The sizes from `from` up to, but not including, `to`, as far as `shape` has them.
 Shape Part(const Shape& shape, int from, int to = kMaxRank);
 Shape Joined(Shape first, const Shape& second);
 
-// A layer that applies `formula` to its one input, and may change the shape.
-Layer LayerOf(std::function<Value(Value)> formula);
-
-}  // namespace predictd::mxnet::arrays
+}  // namespace predictd::arrays
