@@ -47,14 +47,16 @@ struct PlotOptions {
   PlotFormat format = PlotFormat::kDot;
   std::vector<NamedShape> shapes;  // As for `DescribeModel`.
   bool show_weights = false;
-  double max_seconds = 60;  // As for `Render`.
+  double max_seconds = 60;  // For Graphviz.
+  // Asked while Graphviz runs. An error ends the plot with that error. May be null.
+  std::function<absl::Status()> interrupt;
 };
 
 // The bytes of the file. DOT needs no Graphviz.
 absl::StatusOr<std::string> PlotModel(const Subject& subject, const PlotOptions& options = {});
 
-// Runs Graphviz's `dot` as a child process, unless `format` is DOT. FAILED_PRECONDITION if it is not
-// on the PATH, DEADLINE_EXCEEDED after `max_seconds`, and RESOURCE_EXHAUSTED for a huge picture.
-absl::StatusOr<std::string> Render(const std::string& dot, PlotFormat format, double max_seconds);
+// Runs Graphviz's `dot` as a child process, unless the format is DOT. FAILED_PRECONDITION if it is
+// not on the PATH, DEADLINE_EXCEEDED after `max_seconds`, and RESOURCE_EXHAUSTED for a huge picture.
+absl::StatusOr<std::string> Render(const std::string& dot, const PlotOptions& options);
 
 }  // namespace predictd::describe

@@ -28,8 +28,8 @@ struct LayerRow {
 
   // After profiling: the median time in one run. Nothing if no step of the plan is the layer's own.
   std::optional<double> seconds;
-  // If such a layer's arithmetic is done within another's step, that layer's name.
-  std::string timed_with;
+  // Such a layer has arithmetic, which a neighbour's step does. That neighbour has the time of both.
+  bool is_fused = false;
 };
 
 struct UnsupportedOperator {
