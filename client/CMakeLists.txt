@@ -6,6 +6,12 @@ predictd_library(predictd_client
   PUBLIC predictd_graph
   PRIVATE predictd_protos absl::function_ref)
 
+# Apart from the client, since its types are the engine's.
+predictd_library(predictd_introspection_client
+  SOURCES introspection.cc ../core/describe/description.h
+  PUBLIC predictd_client predictd_operators
+  PRIVATE predictd_protos absl::function_ref)
+
 # The parts of predictctl that need neither a server nor the engine.
 predictd_library(predictd_ctl
   SOURCES
@@ -17,8 +23,8 @@ predictd_library(predictd_ctl
 predictd_program(predictctl
   SOURCES ctl/commands.cc ctl/connection.cc ctl/local.cc ctl/main.cc
   PRIVATE
-    predictd_client predictd_cpu predictd_ctl predictd_frontends predictd_gpu predictd_runtime
-    CLI11::CLI11)
+    predictd_client predictd_cpu predictd_ctl predictd_frontends predictd_gpu
+    predictd_introspection_client predictd_runtime CLI11::CLI11)
 target_compile_definitions(predictctl PRIVATE PREDICTD_VERSION="${PROJECT_VERSION}")
 # Parsing flags needs no speed, and optimising CLI11 takes long.
 set_source_files_properties(ctl/main.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -117,6 +117,8 @@ class Client {
                                     std::span<const std::string> outputs = {}) const;
 
  private:
+  friend class Introspection;
+
   explicit Client(std::shared_ptr<const Connection> connection)
       : connection_(std::move(connection)) {}
 

@@ -31,9 +31,10 @@ endfunction()
 generate_proto(health)
 generate_proto(model_config)
 generate_proto(inference SERVICE IMPORTS model_config.proto)
+generate_proto(introspection SERVICE)
 
 predictd_library(predictd_protos
-  SOURCES config_text.cc tensor_codec.cc ${generated_sources}
+  SOURCES config_text.cc introspection_codec.cc tensor_codec.cc ${generated_sources}
   PUBLIC predictd_tensor PkgConfig::grpc)
 target_include_directories(predictd_protos SYSTEM PUBLIC ${generated})
 # Generated code is not ours to fix, and full optimisation only slows its build.

@@ -61,13 +61,6 @@ absl::StatusOr<std::vector<NamedTensor>> Arrange(const OperatorEntry& entry,
   return arranged;
 }
 
-absl::Status CheckDistinct(AttributeList attributes) {
-  std::ranges::sort(attributes, {}, &Attribute::key);
-  const auto repeated = std::ranges::adjacent_find(attributes, {}, &Attribute::key);
-  if (repeated == attributes.end()) return absl::OkStatus();
-  return Invalid("attribute ", Quoted(repeated->key), " is given twice");
-}
-
 // Moves the attributes "subgraph0", "subgraph1" and so on to where a symbol file has them.
 absl::Status ParseSubgraphs(SymbolNode& node) {
   while (true) {
@@ -88,7 +81,6 @@ absl::Status CheckTakesAttributes(const OperatorEntry& entry, const AttributeLis
 
 absl::StatusOr<Symbol> MakeSymbol(std::string_view op, const OperatorEntry& entry,
                                   AttributeList attributes, std::span<const NamedTensor> inputs) {
-  PD_RETURN_IF_ERROR(CheckDistinct(attributes));
   PD_RETURN_IF_ERROR(CheckTakesAttributes(entry, attributes));
   SymbolNode node{
       .op = std::string(op), .name = std::string(op), .attributes = std::move(attributes)};
