@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/tensor/tensor.h"
+#include "core/tensor/views.h"
 
 namespace predictd::flow {
 
@@ -25,6 +25,9 @@ class Object {
 
 // The first stands for an absent input.
 using Datum = std::variant<std::monostate, Tensor, std::shared_ptr<Object>>;
+
+// "float32[2,3]", "a TensorList" or "nothing".
+std::string ToString(const Datum& datum);
 
 // The inputs of one host step. Their tensors are shared: never write to them.
 class HostCall {
@@ -70,8 +73,7 @@ class HostCall {
 // be called on several threads at once.
 using HostStep = std::function<absl::StatusOr<std::vector<Datum>>(const HostCall&)>;
 
-// A view of entry `index` of axis 0, which must exist, without that axis.
-Tensor EntryOf(const Tensor& tensor, int64_t index);
+using predictd::EntryOf;
 
 // An int32 or int64 scalar.
 Tensor IntScalar(int64_t number, DType dtype);

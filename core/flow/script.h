@@ -29,7 +29,8 @@ std::string ToString(const Origin& origin);
 // Sets output i to input i, all at once. Branches and loops hand on their results so.
 struct Copy {};
 
-// Goes to step `target` unless its input is true. Without an input it always does.
+// Goes to step `target` unless its input is true. Without an input it always does. A loop's test
+// has the states as further inputs, since they must last beyond it.
 struct Jump {
   int target = 0;
 };

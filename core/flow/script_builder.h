@@ -53,12 +53,13 @@ class ScriptBuilder {
 
  private:
   Slots NewSlots(size_t count);
+  Slots Add(Origin origin, Action action, Slots inputs, int output_count);
   int Emit(Origin origin, Action action, Slots inputs, Slots outputs);
   // Runs one of the callbacks. Gives `count` slots, or any number if that is left out.
   Slots Nested(const Origin& origin, const Branch& write, std::optional<size_t> count);
 
   Script script_;
-  int depth_ = 0;
+  std::vector<int> owners_;  // The heads of the branches and loops that are being written.
   absl::Status status_;
 };
 

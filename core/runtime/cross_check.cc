@@ -6,15 +6,23 @@
 
 #include "core/runtime/constant_cache.h"
 #include "core/runtime/interpreter.h"
+#include "core/runtime/plan_cache.h"
 #include "core/runtime/probes.h"
+#include "core/runtime/recorder.h"
 #include "core/tensor/convert.h"
 
 namespace predictd {
 namespace {
 
+// A loop whose shapes grow has a graph for every iteration.
+constexpr size_t kMaxStagesCompared = 256;
+
 // A graph, and inputs to try it on.
 struct Trial {
   Graph graph;
+  // For a model that runs in stages, these take the graph's place.
+  const StagedSegment* staged = nullptr;
+  Signature signature;
   // The later ones are for a model that refuses the earlier, as indices or as lengths.
   std::vector<std::vector<Tensor>> candidates;
   bool covers_model = false;
@@ -29,6 +37,16 @@ absl::StatusOr<Tensor> MakeInput(const TensorType& type, std::optional<float> co
   return Convert(values, type.dtype);
 }
 
+absl::Status LowerInto(Trial& trial, const Model& model, const Signature& signature) {
+  const Segment& segment = *model.program().segment;
+  absl::StatusOr<Graph> graph = segment.Lower(signature);
+  trial.signature = signature;
+  trial.staged = AsStaged(segment, graph.status());
+  if (trial.staged != nullptr) return absl::OkStatus();
+  PD_ASSIGN_OR_RETURN(trial.graph, std::move(graph));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Trial> TrialOnSample(const Model& model, std::span<const NamedTensor> sample) {
   Signature signature;
   for (const NamedTensor& input : sample) {
@@ -36,7 +54,7 @@ absl::StatusOr<Trial> TrialOnSample(const Model& model, std::span<const NamedTen
   }
   PD_ASSIGN_OR_RETURN(signature, model.Normalize(std::move(signature)));
   Trial trial{.candidates = {{}}, .covers_model = true};
-  PD_ASSIGN_OR_RETURN(trial.graph, model.program().segment->Lower(signature));
+  PD_RETURN_IF_ERROR(LowerInto(trial, model, signature));
   for (const NamedType& input : signature.inputs) {
     trial.candidates[0].push_back(
         std::ranges::find(sample, input.name, &NamedTensor::name)->tensor);
@@ -47,7 +65,7 @@ absl::StatusOr<Trial> TrialOnSample(const Model& model, std::span<const NamedTen
 absl::StatusOr<Trial> TrialOnMadeInputs(const Model& model, const Signature& wanted) {
   PD_ASSIGN_OR_RETURN(const Signature signature, model.Normalize(wanted));
   Trial trial{.covers_model = wanted.outputs.empty()};
-  PD_ASSIGN_OR_RETURN(trial.graph, model.program().segment->Lower(signature));
+  PD_RETURN_IF_ERROR(LowerInto(trial, model, signature));
   for (const std::optional<float> constant : {std::optional<float>(), {1.0F}, {0.0F}}) {
     std::vector<Tensor>& inputs = trial.candidates.emplace_back();
     for (const NamedType& input : signature.inputs) {
@@ -62,7 +80,9 @@ absl::StatusOr<Trial> TrialOnMadeInputs(const Model& model, const Signature& wan
 absl::StatusOr<Trial> TrialLike(const Model& model, const Signature& planned) {
   const Signature whole{planned.inputs};
   if (CommonRows(whole)) {
-    if (auto trial = TrialOnMadeInputs(model, WithRows(whole, 1)); trial.ok()) return trial;
+    // Whether a staged model takes one row shows only when it runs.
+    auto trial = TrialOnMadeInputs(model, WithRows(whole, 1));
+    if (trial.ok() && trial->staged == nullptr) return trial;
   }
   if (auto trial = TrialOnMadeInputs(model, whole); trial.ok()) return trial;
   return TrialOnMadeInputs(model, planned);
@@ -112,6 +132,7 @@ struct Comparer {
   const CompileOptions& options;
 
   absl::StatusOr<Comparison> Compare(bool every_layer) const {
+    if (trial.staged != nullptr) return CompareStages(every_layer);
     const std::vector<NodeId> probes = ChooseProbes(trial.graph, every_layer);
     PD_ASSIGN_OR_RETURN(const auto expecting, Compile(reference, probes, std::nullopt));
     for (std::vector<Tensor> inputs : trial.candidates) {
@@ -125,17 +146,47 @@ struct Comparer {
     return Comparison{};
   }
 
-  absl::StatusOr<std::unique_ptr<const Executable>> Compile(const Device& target,
-                                                            std::span<const NodeId> probes,
-                                                            std::optional<int> first_fed) const {
-    PD_ASSIGN_OR_RETURN(Graph probed, WithProbes(trial.graph, probes, first_fed));
-    // The plan itself is within the limit, and the probes are not the caller's doing.
+  // The reference runs the model, and each graph that it meets is compared on the inputs that it
+  // had. So a near tie that changes a count cannot make all that follows differ.
+  absl::StatusOr<Comparison> CompareStages(bool every_layer) const {
+    Recordings recordings;
+    PlanCache pieces(PlanCacheLimits{});
+    const auto recorder = NewRecorder(reference, recordings);
+    PD_ASSIGN_OR_RETURN(const auto run, trial.staged->Stage(trial.signature, {recorder, constants,
+                                                                              pieces, Adjusted()}));
+    // Made-up inputs may never get to the end, and then the graphs that did run are the test.
+    for (const std::vector<Tensor>& inputs : trial.candidates) {
+      if (run->Run(inputs, *reference.NewWorkspace()).ok()) break;
+    }
+    recordings.resize(std::min(recordings.size(), kMaxStagesCompared));
+    Comparison all;
+    for (const auto& recording : recordings) {
+      if (!recording->inputs) continue;
+      const Trial stage{.graph = recording->graph, .candidates = {*recording->inputs}};
+      PD_ASSIGN_OR_RETURN(
+          Comparison one,
+          Comparer{device, reference, stage, constants, options}.Compare(every_layer));
+      if (one.difference) return one;
+      all.has_run = true;
+    }
+    return all;
+  }
+
+  CompileOptions Adjusted() const {
     CompileOptions adjusted = options;
+    // The plan itself is within the limit, and the probes are not the caller's doing.
     adjusted.max_scratch_bytes =
         std::max(options.max_scratch_bytes, CompileOptions().max_scratch_bytes);
     // Made-up inputs may never end a loop.
     adjusted.max_loop_iterations = std::min<int64_t>(options.max_loop_iterations, 10'000);
-    return CompileWithControl(target, std::move(probed), constants, adjusted);
+    return adjusted;
+  }
+
+  absl::StatusOr<std::unique_ptr<const Executable>> Compile(const Device& target,
+                                                            std::span<const NodeId> probes,
+                                                            std::optional<int> first_fed) const {
+    PD_ASSIGN_OR_RETURN(Graph probed, WithProbes(trial.graph, probes, first_fed));
+    return CompileWithControl(target, std::move(probed), constants, Adjusted());
   }
 
   absl::StatusOr<Comparison> Judge(std::span<const NodeId> probes, std::span<const Tensor> found,

@@ -1,11 +1,10 @@
 #include "core/runtime/interpreter.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <functional>
 
 #include "core/graph/graph.h"
 #include "core/runtime/routine.h"
+#include "core/tensor/views.h"
 
 namespace predictd {
 namespace {
@@ -14,25 +13,11 @@ using Tensors = std::vector<Tensor>;
 
 bool Holds(const Tensor& condition) { return condition.bytes()[0] != std::byte{0}; }
 
-Tensor EntryOf(const Tensor& sequence, int64_t index) {
-  return sequence.Rows(index, 1).Reshaped({sequence.shape().begin() + 1, sequence.shape().end()});
-}
-
-// The system zeroes a large block only as its pages are touched, so a loop that stops early does
-// not pay for the rest of its stacks.
-absl::StatusOr<Tensor> Zeros(const TensorType& type) {
-  const std::shared_ptr<void> memory(std::calloc(std::max<size_t>(type.bytes(), 1), 1), std::free);
-  if (memory == nullptr) {
-    return absl::ResourceExhaustedError(Text("cannot allocate ", ByteSize(type.bytes())));
-  }
-  return Tensor::Borrow(type, {static_cast<const std::byte*>(memory.get()), type.bytes()}, memory);
-}
-
 // One run. A result may be a view of an argument.
 class Interpreter {
  public:
   Interpreter(Workspace& workspace, int64_t max_iterations)
-      : workspace_(workspace), max_iterations_(max_iterations) {}
+      : workspace_(workspace), iterations_(workspace, max_iterations) {}
 
   absl::StatusOr<Tensors> Run(const Routine& routine, std::span<const Tensor> inputs) {
     Tensors slots(routine.slot_count);
@@ -91,10 +76,7 @@ class Interpreter {
       PD_ASSIGN_OR_RETURN(const Tensors condition, Run(*loop.condition, current));
       if (!Holds(condition[0])) return false;
     }
-    if (++iterations_ > max_iterations_) {
-      return Invalid("the run's loops have reached the limit of ", max_iterations_,
-                     " iterations (see --max-loop-iterations)");
-    }
+    PD_RETURN_IF_ERROR(iterations_.Count());
     PD_ASSIGN_OR_RETURN(const Tensors outputs, Run(*loop.body, current));
     std::copy_n(outputs.begin(), loop.state_count, current.begin());
     for (const LoopStage::Stack& stack : loop.stacks) {
@@ -106,16 +88,8 @@ class Interpreter {
   }
 
   Workspace& workspace_;
-  int64_t max_iterations_;
-  int64_t iterations_ = 0;  // Of all the run's loops together, so that nesting cannot multiply it.
+  IterationCounter iterations_;
 };
-
-bool IsViewOf(const Tensor& part, const Tensor& whole) {
-  const std::less<> before;
-  const std::byte* first = whole.bytes().data();
-  return !before(part.bytes().data(), first) &&
-         before(part.bytes().data(), first + whole.bytes().size());
-}
 
 class InterpretedExecutable final : public Executable {
  public:
@@ -125,12 +99,7 @@ class InterpretedExecutable final : public Executable {
   absl::StatusOr<Tensors> Run(std::span<const Tensor> inputs, Workspace& workspace) const override {
     PD_ASSIGN_OR_RETURN(Tensors outputs,
                         Interpreter(workspace, max_iterations_).Run(*routine_, inputs));
-    for (Tensor& output : outputs) {
-      if (std::ranges::any_of(inputs,
-                              [&](const Tensor& input) { return IsViewOf(output, input); })) {
-        PD_ASSIGN_OR_RETURN(output, Tensor::Copy(output.type(), output.bytes()));
-      }
-    }
+    PD_RETURN_IF_ERROR(DetachFrom(inputs, outputs));
     return outputs;
   }
 
@@ -143,6 +112,12 @@ class InterpretedExecutable final : public Executable {
 };
 
 }  // namespace
+
+absl::Status IterationCounter::Count() {
+  if (++count_ <= limit_) return workspace_.CheckInterrupt();
+  return Invalid("the run's loops have reached the limit of ", limit_,
+                 " iterations (see --max-loop-iterations)");
+}
 
 absl::StatusOr<std::unique_ptr<const Executable>> CompileWithControl(
     const Device& device, Graph graph, ConstantCache& constants, const CompileOptions& options) {

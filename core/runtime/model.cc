@@ -31,6 +31,13 @@ absl::Status CheckDistinct(const std::vector<std::string>& outputs) {
   return Invalid("output ", Quoted(*repeated), " is asked for twice");
 }
 
+// One run may pass through dozens of pieces.
+PlanCacheLimits PieceLimits(PlanCacheLimits limits) {
+  constexpr size_t kPiecesPerPlan = 8;
+  limits.max_plans = std::min(limits.max_plans, SIZE_MAX / kPiecesPerPlan) * kPiecesPerPlan;
+  return limits;
+}
+
 }  // namespace
 
 Model::Model(Program program, const ModelOptions& options)
@@ -38,11 +45,20 @@ Model::Model(Program program, const ModelOptions& options)
       compile_options_(options.compile),
       constants_(std::make_unique<ConstantCache>()),
       plans_(std::make_shared<PlanCache>(options.plan_cache)),
+      pieces_(std::make_shared<PlanCache>(PieceLimits(options.plan_cache))),
       check_(options.check.enabled ? std::make_unique<CrossCheck>(*this, options) : nullptr) {}
 
 Model::~Model() = default;
 
-PlanCacheStats Model::plan_cache_stats() const { return plans_->stats(); }
+PlanCacheStats Model::plan_cache_stats() const {
+  const PlanCacheStats plans = plans_->stats();
+  const PlanCacheStats pieces = pieces_->stats();
+  return {.hits = plans.hits + pieces.hits,
+          .misses = plans.misses + pieces.misses,
+          .evictions = plans.evictions + pieces.evictions,
+          .plans = plans.plans + pieces.plans,
+          .bytes = plans.bytes + pieces.bytes};
+}
 
 size_t Model::weight_bytes() const { return program_.stored_weight_bytes + constants_->bytes(); }
 
@@ -89,9 +105,10 @@ absl::StatusOr<std::shared_ptr<const Plan>> Model::GetPlan(
   if (std::shared_ptr<const Plan> plan = FindPlan(*device, signature)) return plan;
   PlanCache::Result plan = plans_->GetOrBuild(*device, signature, [&]() -> PlanCache::Result {
     device->AddEvictable(plans_);
+    device->AddEvictable(pieces_);
     PD_ASSIGN_OR_RETURN(
         std::shared_ptr<const Plan> built,
-        BuildPlan(*program_.segment, signature, device, *constants_, compile_options_));
+        BuildPlan(program_, signature, {device, *constants_, *pieces_, compile_options_}));
     // While the plan holds the weights, so that the check shares them.
     if (check_) PD_RETURN_IF_ERROR(check_->Verify(device, signature, *constants_));
     return built;

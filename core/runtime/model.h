@@ -13,6 +13,8 @@ class CrossCheck;
 class PlanCache;
 struct Plan;
 
+// The pieces of a staged model are cached apart, with limits of the same bytes and 8 times the
+// count.
 struct PlanCacheLimits {
   size_t max_plans = 256;
   size_t max_bytes = size_t{256} << 20;
@@ -70,6 +72,7 @@ class Model {
   const CompileOptions compile_options_;
   const std::unique_ptr<ConstantCache> constants_;
   const std::shared_ptr<PlanCache> plans_;
+  const std::shared_ptr<PlanCache> pieces_;  // What staged plans plan as they run.
   const std::unique_ptr<CrossCheck> check_;
 };
 

@@ -1,5 +1,7 @@
 #include "core/runtime/plan.h"
 
+#include <algorithm>
+
 #include "core/graph/graph.h"
 #include "core/passes/rows.h"
 #include "core/runtime/interpreter.h"
@@ -26,23 +28,38 @@ absl::Status CheckRows(const Segment& segment, const Signature& signature, const
                    : ProveRowsIndependent(*other_graph, graph, rows, signature.outputs);
 }
 
+std::vector<NamedType> OpenOutputs(const Program& program, const Signature& signature) {
+  std::vector<NamedType> outputs;
+  for (const std::string& name : signature.outputs) {
+    const auto spec = std::ranges::find(program.outputs, name, &TensorSpec::name);
+    const DType dtype = spec == program.outputs.end() ? DType::kFloat32 : spec->dtype;
+    outputs.push_back({name, {dtype, {0}}});
+  }
+  return outputs;
+}
+
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Plan>> BuildPlan(const Segment& segment,
+absl::StatusOr<std::shared_ptr<const Plan>> BuildPlan(const Program& program,
                                                       const Signature& signature,
-                                                      const std::shared_ptr<const Device>& device,
-                                                      ConstantCache& constants,
-                                                      const CompileOptions& options) {
-  PD_ASSIGN_OR_RETURN(Graph graph, segment.Lower(signature));
-  auto plan = std::make_shared<Plan>();
-  plan->device = device;
-  plan->signature = signature;
-  for (size_t index = 0; index < graph.outputs.size(); ++index) {
-    plan->outputs.push_back({signature.outputs[index], graph[graph.outputs[index]].type});
+                                                      const StagingContext& context) {
+  const Segment& segment = *program.segment;
+  auto plan = std::make_shared<Plan>(Plan{.device = context.device, .signature = signature});
+  absl::StatusOr<Graph> graph = segment.Lower(signature);
+  if (const StagedSegment* staged = AsStaged(segment, graph.status())) {
+    plan->outputs = OpenOutputs(program, signature);
+    plan->is_staged = true;
+    plan->row_independence = graph.status();
+    PD_ASSIGN_OR_RETURN(plan->executable, staged->Stage(signature, context));
+    return plan;
   }
-  plan->row_independence = CheckRows(segment, signature, graph);
-  PD_ASSIGN_OR_RETURN(plan->executable,
-                      CompileWithControl(*device, std::move(graph), constants, options));
+  PD_RETURN_IF_ERROR(graph.status());
+  for (size_t index = 0; index < graph->outputs.size(); ++index) {
+    plan->outputs.push_back({signature.outputs[index], (*graph)[graph->outputs[index]].type});
+  }
+  plan->row_independence = CheckRows(segment, signature, *graph);
+  PD_ASSIGN_OR_RETURN(plan->executable, CompileWithControl(*context.device, *std::move(graph),
+                                                           context.constants, context.options));
   return plan;
 }
 

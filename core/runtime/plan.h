@@ -3,8 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/graph/program.h"
-#include "core/runtime/device.h"
+#include "core/runtime/staged.h"
 
 namespace predictd {
 
@@ -13,14 +12,13 @@ struct Plan {
   std::shared_ptr<const Device> device;
   Signature signature;
   std::vector<NamedType> outputs;
+  bool is_staged = false;         // See `Predictor::is_staged`.
   absl::Status row_independence;  // See `Predictor::row_independence`.
   std::unique_ptr<const Executable> executable;
 };
 
-absl::StatusOr<std::shared_ptr<const Plan>> BuildPlan(const Segment& segment,
+absl::StatusOr<std::shared_ptr<const Plan>> BuildPlan(const Program& program,
                                                       const Signature& signature,
-                                                      const std::shared_ptr<const Device>& device,
-                                                      ConstantCache& constants,
-                                                      const CompileOptions& options);
+                                                      const StagingContext& context);
 
 }  // namespace predictd

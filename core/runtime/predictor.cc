@@ -72,6 +72,7 @@ absl::StatusOr<std::vector<Tensor>> Predictor::Run(std::span<const Tensor> input
 const Device& Predictor::device() const { return *plan_->device; }
 const Signature& Predictor::signature() const { return plan_->signature; }
 const std::vector<NamedType>& Predictor::outputs() const { return plan_->outputs; }
+bool Predictor::is_staged() const { return plan_->is_staged; }
 const absl::Status& Predictor::row_independence() const { return plan_->row_independence; }
 std::vector<std::string> Predictor::host_nodes() const { return plan_->executable->host_nodes(); }
 

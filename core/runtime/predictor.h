@@ -47,6 +47,10 @@ class Predictor {
   const Signature& signature() const;
   const std::vector<NamedType>& outputs() const;
 
+  // Whether it plans as it runs, because the model has loops, lists or shapes that depend on its
+  // data. Then only a run tells the outputs' types, and `outputs()` shows them as empty vectors.
+  bool is_staged() const;
+
   // OK if it is proven that row i of every output is what the model gives for row i of the inputs
   // alone, with rows along axis 0; otherwise why not. Requests may be joined along axis 0 when this
   // holds for each one's predictor and for the joined one.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/tensor/convert.h"
+#include "core/tensor/views.h"
 
 namespace predictd::server {
 namespace {
@@ -18,12 +19,6 @@ absl::Status CheckSize(const TensorType& type, size_t max_bytes) {
   if (type.bytes() <= max_bytes) return absl::OkStatus();
   return absl::ResourceExhaustedError(
       Text(type, " takes more than ", ByteSize(max_bytes), " (--max-scratch-bytes)"));
-}
-
-absl::StatusOr<Tensor> Zeros(const TensorType& type) {
-  PD_ASSIGN_OR_RETURN(Tensor zeros, Tensor::Allocate(type));
-  std::ranges::fill(zeros.mutable_bytes(), std::byte{0});
-  return zeros;
 }
 
 // Floats are in [0, 1). Integers are 0 or 1, since they may be indices.

@@ -58,6 +58,16 @@ absl::Status CheckSplittable(const Group& group, std::span<const Tensor> results
   return absl::OkStatus();
 }
 
+absl::Status CheckAnyWanted(std::span<const Job> jobs) {
+  const Instant now = Now();
+  absl::Status wanted;
+  for (const Job& job : jobs) {
+    wanted = job.CheckWanted(now);
+    if (wanted.ok()) break;
+  }
+  return wanted;
+}
+
 absl::StatusOr<std::vector<Tensor>> JoinAndRun(const Group& group, ManagedDevice& device) {
   const Instant start = Now();
   for (Job& job : group.jobs) job.Lap(&Timing::queue, start);
@@ -68,12 +78,14 @@ absl::StatusOr<std::vector<Tensor>> JoinAndRun(const Group& group, ManagedDevice
   }
 
   const Instant joined = Now();
-  absl::StatusOr<std::vector<Tensor>> results = device.Run(group.predictor, inputs);
+  for (Job& job : group.jobs)
+    job.timeout = Instant::max();  // It has started, even if it must run again.
+  absl::StatusOr<std::vector<Tensor>> results =
+      device.Run(group.predictor, inputs, [&group] { return CheckAnyWanted(group.jobs); });
   const Instant end = Now();
   for (Job& job : group.jobs) {
     job.Lap(&Timing::joining, joined);
     job.Lap(&Timing::compute, end);
-    job.timeout = Instant::max();  // It has started, even if it must run again.
   }
   if (!results.ok()) return results;
   if (!group.is_one_whole_job()) PD_RETURN_IF_ERROR(CheckSplittable(group, *results));

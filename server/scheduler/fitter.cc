@@ -106,7 +106,9 @@ int64_t RowsOf(const Signature& signature) { return CommonRows(signature).value_
 bool HasIndependentRows(const ScheduledModel& target, const Predictor& predictor) {
   if (predictor.row_independence().ok()) return true;
   const int64_t rows = CommonRows(predictor.signature()).value_or(0);
-  return target.batch.assume_independent_rows && rows > 0 &&
+  if (!target.batch.assume_independent_rows || rows == 0) return false;
+  // A staged model's outputs are checked once they exist.
+  return predictor.is_staged() ||
          std::ranges::all_of(predictor.outputs(),
                              [&](const NamedType& output) { return HasRows(output.type, rows); });
 }

@@ -80,10 +80,10 @@ void Job::Lap(Duration Timing::* phase, Instant now) {
 
 absl::Status Job::CheckWanted(Instant now) const {
   if (now >= deadline) {
-    return absl::DeadlineExceededError("the deadline passed before the request could run");
+    return absl::DeadlineExceededError("the deadline passed before the request was done");
   }
   if (request.cancellation.stop_requested()) {
-    return absl::CancelledError("the request was cancelled before it could run");
+    return absl::CancelledError("the request was cancelled before it was done");
   }
   if (now >= timeout && !policy().delay_on_timeout) {
     const std::chrono::duration<double, std::milli> wait = timeout - arrival;

@@ -32,16 +32,19 @@ absl::StatusOr<Predictor> ManagedDevice::Plan(const std::shared_ptr<const Model>
   return BlameIfLost(NameScratchFlag(predictor.status()));
 }
 
-absl::StatusOr<std::vector<Tensor>> ManagedDevice::Run(const Predictor& predictor,
-                                                       std::span<const Tensor> inputs) {
+absl::StatusOr<std::vector<Tensor>> ManagedDevice::Run(
+    const Predictor& predictor, std::span<const Tensor> inputs,
+    const std::function<absl::Status()>& interrupt) {
   const auto slot = TakeSlot();
   absl::StatusOr<std::vector<Tensor>> results = Guarded([&] {
     if (!slot->workspace) slot->workspace = device_->NewWorkspace();
+    slot->workspace->set_interrupt(interrupt);
     return predictor.Run(inputs, *slot->workspace);
   });
+  if (slot->workspace) slot->workspace->set_interrupt(nullptr);
   ReturnSlot(slot);
   if (results.ok()) return results;
-  return BlameIfLost(results.status());
+  return BlameIfLost(predictor.is_staged() ? NameScratchFlag(results.status()) : results.status());
 }
 
 ManagedDevice::Slots::iterator ManagedDevice::TakeSlot() {

@@ -24,9 +24,10 @@ class ManagedDevice {
   // Both block, and throw nothing.
   absl::StatusOr<Predictor> Plan(const std::shared_ptr<const Model>& model,
                                  const Signature& signature) const;
-  // No other run has the same workspace meanwhile.
+  // No other run has the same workspace meanwhile. See `Workspace::set_interrupt`.
   absl::StatusOr<std::vector<Tensor>> Run(const Predictor& predictor,
-                                          std::span<const Tensor> inputs);
+                                          std::span<const Tensor> inputs,
+                                          const std::function<absl::Status()>& interrupt);
 
   // Frees the workspaces larger than `bytes` that no run has used after `since`.
   void FreeWorkspaces(size_t bytes, Instant since) ABSL_LOCKS_EXCLUDED(mutex_);

@@ -17,7 +17,8 @@ struct Request {
   std::vector<NamedTensor> inputs;   // In any order.
   std::vector<std::string> outputs;  // Empty means the model's own.
 
-  // A request that is cancelled or late before it starts to run is dropped.
+  // A request that is cancelled or late before it starts to run is dropped. Later, that stops its
+  // loops, unless a request that shares its run is still wanted.
   std::stop_token cancellation;
   std::chrono::system_clock::time_point deadline = std::chrono::system_clock::time_point::max();
 
