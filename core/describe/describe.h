@@ -56,7 +56,8 @@ struct PlotOptions {
 absl::StatusOr<std::string> PlotModel(const Subject& subject, const PlotOptions& options = {});
 
 // Runs Graphviz's `dot` as a child process, unless the format is DOT. FAILED_PRECONDITION if it is
-// not on the PATH, DEADLINE_EXCEEDED after `max_seconds`, and RESOURCE_EXHAUSTED for a huge picture.
+// not on the PATH, DEADLINE_EXCEEDED after `max_seconds`, and RESOURCE_EXHAUSTED for a huge
+// picture.
 absl::StatusOr<std::string> Render(const std::string& dot, const PlotOptions& options);
 
 }  // namespace predictd::describe

@@ -28,7 +28,8 @@ struct LayerRow {
 
   // After profiling: the median time in one run. Nothing if no step of the plan is the layer's own.
   std::optional<double> seconds;
-  // Such a layer has arithmetic, which a neighbour's step does. That neighbour has the time of both.
+  // Such a layer has arithmetic, which a neighbour's step does. That neighbour has the time of
+  // both.
   bool is_fused = false;
 };
 

@@ -3,6 +3,7 @@
 #include "core/base/file.h"
 #include "core/frontends/mxnet/checkpoint.h"
 #include "core/frontends/mxnet/companions.h"
+#include "core/frontends/mxnet/outline.h"
 #include "core/frontends/mxnet/survey.h"
 #include "core/frontends/unpack_mxnet.h"
 
@@ -34,6 +35,18 @@ absl::StatusOr<Program> LoadArchive(std::string archive) {
   return program;
 }
 
+absl::StatusOr<Outline> OutlineArchive(const std::string& path) {
+  PD_ASSIGN_OR_RETURN(const std::string archive, ReadFile(path));
+  absl::StatusOr<UnpackedModel> model = Unpack(archive);
+  PD_RETURN_IF_ERROR(WithContext(model.status(), Printable(path)));
+  const ModelFiles& files = model->files;
+  absl::StatusOr<Outline> outline =
+      OutlineCheckpoint({files.graph_path, files.weights_path, files.shapes_path},
+                        [&](const std::string& name) { return std::move(model->contents[name]); });
+  PD_RETURN_IF_ERROR(WithContext(outline.status(), Printable(path)));
+  return outline;
+}
+
 }  // namespace
 
 absl::StatusOr<Program> LoadModel(const ModelFiles& files) {
@@ -52,6 +65,12 @@ std::vector<OperatorEntry> ListOperators() {
   std::vector<OperatorEntry> entries;
   for (const Operator* op : AllOperators()) entries.push_back(Survey(*op));
   return entries;
+}
+
+absl::StatusOr<Outline> ReadOutline(const ModelFiles& files) {
+  if (files.is_archive) return OutlineArchive(files.graph_path);
+  return OutlineCheckpoint({files.graph_path, files.weights_path, files.shapes_path},
+                           [](const std::string& path) { return ReadFile(path); });
 }
 
 }  // namespace predictd::mxnet

@@ -9,6 +9,7 @@ predictd_library(predictd_mxnet
     params.cc refusals.cc segment.cc sparse.cc subgraph.cc symbol.cc tensor_names.cc
     training_heads.cc weights.cc
     direct_call.cc survey.cc
+    outline.cc sketch.cc summaries.cc
     operators/activations.cc
     operators/attention.cc
     operators/binary.cc

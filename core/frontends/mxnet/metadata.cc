@@ -80,23 +80,6 @@ std::vector<PartialShape> ShapesOf(const Weights& weights) {
   return shapes;
 }
 
-// What holds of each tensor's shape whatever the inputs are. `shapes` starts with the variables'.
-std::vector<PartialShape> CertainShapes(const Network& network, std::vector<PartialShape> shapes,
-                                        const std::vector<DType>& dtypes) {
-  shapes.resize(network.tensor_count());
-  for (const Step& step : network.steps) {
-    const std::vector<PartialShape> inputs = OfInputs(step, shapes);
-    if (!step.layer.hints.output) {
-      std::ranges::move(ShapesByTrial(step, inputs, OfInputs(step, dtypes)),
-                        shapes.begin() + step.first_output);
-      continue;
-    }
-    PartialShape shape = step.layer.hints.output(inputs);
-    if (shape && shape->size() <= kMaxRank) shapes[step.first_output] = std::move(shape);
-  }
-  return shapes;
-}
-
 // A shape for each tensor that suits its consumers.
 std::vector<PartialShape> WantedShapes(const Network& network,
                                        const std::vector<PartialShape>& certain) {
@@ -149,6 +132,22 @@ std::vector<DType> InferDTypes(const Network& network, std::vector<DType> dtypes
     dtypes.resize(step.end_output(), layer.dtype ? layer.dtype(inputs) : usual);
   }
   return dtypes;
+}
+
+std::vector<PartialShape> CertainShapes(const Network& network, std::vector<PartialShape> shapes,
+                                        const std::vector<DType>& dtypes) {
+  shapes.resize(network.tensor_count());
+  for (const Step& step : network.steps) {
+    const std::vector<PartialShape> inputs = OfInputs(step, shapes);
+    if (!step.layer.hints.output) {
+      std::ranges::move(ShapesByTrial(step, inputs, OfInputs(step, dtypes)),
+                        shapes.begin() + step.first_output);
+      continue;
+    }
+    PartialShape shape = step.layer.hints.output(inputs);
+    if (shape && shape->size() <= kMaxRank) shapes[step.first_output] = std::move(shape);
+  }
+  return shapes;
 }
 
 std::vector<PartialShape> SuitableShapes(const Network& network,

@@ -14,6 +14,10 @@ std::vector<DType> InferDTypes(const Network& network, const Weights& weights);
 // The same, given `dtypes` for the variables.
 std::vector<DType> InferDTypes(const Network& network, std::vector<DType> dtypes);
 
+// What holds of each tensor's shape whatever the inputs are. `shapes` starts with the variables'.
+std::vector<PartialShape> CertainShapes(const Network& network, std::vector<PartialShape> shapes,
+                                        const std::vector<DType>& dtypes);
+
 // A shape for each tensor that suits its consumers, given what is `certain` of the variables.
 std::vector<PartialShape> SuitableShapes(const Network& network, std::vector<PartialShape> certain);
 

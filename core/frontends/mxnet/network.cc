@@ -84,9 +84,25 @@ void ReadAnnotations(const SymbolNode& node, Variable& variable) {
   variable.shape = Merge(std::move(variable.shape), shape);
 }
 
+// For each node, how many outputs it must have.
+std::vector<int> CountUsedOutputs(const Symbol& symbol) {
+  std::vector<int> counts(symbol.nodes.size(), 1);
+  const auto use = [&](const Entry& entry) {
+    counts[entry.node] = std::max(counts[entry.node], std::min(entry.output, kMaxOutputs) + 1);
+  };
+  for (const SymbolNode& node : symbol.nodes) std::ranges::for_each(node.inputs, use);
+  std::ranges::for_each(symbol.heads, use);
+  return counts;
+}
+
 class NetworkBuilder {
  public:
-  explicit NetworkBuilder(const Symbol& symbol) : symbol_(symbol), placed_(symbol.nodes.size()) {}
+  enum class BadNodes : uint8_t { kFail, kKeep };
+
+  NetworkBuilder(const Symbol& symbol, BadNodes bad_nodes)
+      : symbol_(symbol), placed_(symbol.nodes.size()) {
+    if (bad_nodes == BadNodes::kKeep) used_outputs_ = CountUsedOutputs(symbol);
+  }
 
   absl::StatusOr<Network> Build(std::span<const int> needed) && {
     for (const int id : needed) {
@@ -97,7 +113,8 @@ class NetworkBuilder {
       if (node.is_variable()) continue;
       Step step{.name = node.name, .op = FindOperator(node.op)};
       if (const absl::Status status = Configure(node, step); !status.ok()) {
-        return WithContext(status, step.Describe());
+        if (used_outputs_.empty()) return WithContext(status, step.Describe());
+        PD_ASSIGN_OR_RETURN(step, RefusedStep(id, status));
       }
       placed_[id] = {step.first_output, step.layer.output_count};
       network_.steps.push_back(std::move(step));
@@ -129,7 +146,27 @@ class NetworkBuilder {
                    " is used, but it has only ", outputs.count);
   }
 
+  absl::StatusOr<Step> RefusedStep(int id, const absl::Status& why) const {
+    static constexpr Operator kRefused{"unsupported", "", Category::kMiscellaneous};
+    const SymbolNode& node = symbol_.nodes[id];
+    Step step{.name = node.name,
+              .op = &kRefused,
+              .layer = {.lower = [why](const Call& in) { return in.builder().Fail(why); },
+                        .output_count = used_outputs_[id]},
+              .first_output = network_.tensor_count(),
+              .refusal = Text(why.message())};
+    for (const Entry& entry : UsedInputs(node)) {
+      step.inputs.push_back(Resolve(entry).value_or(placed_[entry.node].first));
+    }
+    PD_RETURN_IF_ERROR(CheckTensorCount(step));
+    return step;
+  }
+
   absl::Status Configure(const SymbolNode& node, Step& step) {
+    if (step.op == nullptr) {
+      const Refusal refusal = RefusalOf(node.op);
+      return Unsupported(refusal.kind, ": ", refusal.advice);
+    }
     Attributes attributes(node.attributes, symbol_.numpy_shapes, &node);
     step.layer = step.op->configure(attributes);
     if (!HasNoSettings(*step.op)) PD_RETURN_IF_ERROR(attributes.Finish());
@@ -148,6 +185,10 @@ class NetworkBuilder {
       step.inputs.push_back(input);
     }
     step.first_output = network_.tensor_count();
+    return CheckTensorCount(step);
+  }
+
+  static absl::Status CheckTensorCount(const Step& step) {
     if (int64_t{step.first_output} + step.layer.output_count > kMaxTensors) {
       return Invalid("a model may have at most ", kMaxTensors, " tensors");
     }
@@ -179,7 +220,8 @@ class NetworkBuilder {
 
   const Symbol& symbol_;
   Network network_;
-  std::vector<Outputs> placed_;  // For each node of the symbol.
+  std::vector<Outputs> placed_;    // For each node of the symbol.
+  std::vector<int> used_outputs_;  // Likewise if bad nodes are kept, and else empty.
   absl::flat_hash_map<std::string_view, TensorId> variable_ids_;
 };
 
@@ -203,7 +245,11 @@ std::string Step::Describe() const { return Text("node ", Quoted(name), " (", op
 absl::StatusOr<Network> BuildNetwork(const Symbol& symbol) {
   const std::vector<int> needed = NeededNodes(symbol);
   PD_RETURN_IF_ERROR(CheckOperators(symbol, needed));
-  return NetworkBuilder(symbol).Build(needed);
+  return NetworkBuilder(symbol, NetworkBuilder::BadNodes::kFail).Build(needed);
+}
+
+absl::StatusOr<Network> BuildPartialNetwork(const Symbol& symbol) {
+  return NetworkBuilder(symbol, NetworkBuilder::BadNodes::kKeep).Build(NeededNodes(symbol));
 }
 
 }  // namespace predictd::mxnet

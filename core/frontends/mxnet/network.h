@@ -26,6 +26,7 @@ struct Step {
   Layer layer;
   absl::InlinedVector<TensorId, 5> inputs;
   TensorId first_output = 0;
+  std::string refusal;  // Why it cannot run. Only `BuildPartialNetwork` makes such steps.
 
   TensorId end_output() const { return first_output + layer.output_count; }
   Slot::Role role(size_t slot) const {
@@ -51,5 +52,9 @@ std::vector<int> NeededNodes(const Symbol& symbol);
 // Leaves out labels and whatever no head needs. Operators that remain and are not in the table are
 // all named in one UNIMPLEMENTED error.
 absl::StatusOr<Network> BuildNetwork(const Symbol& symbol);
+
+// The same, but a node that cannot run becomes a step that cannot be lowered. There is one step for
+// each of `NeededNodes` that is no variable.
+absl::StatusOr<Network> BuildPartialNetwork(const Symbol& symbol);
 
 }  // namespace predictd::mxnet

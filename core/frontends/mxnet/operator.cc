@@ -2,11 +2,17 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "core/frontends/mxnet/operators/families.h"
+#include "core/frontends/mxnet/stand_in.h"
 
 namespace predictd::mxnet {
 
 Value Call::Shaped(int slot, const Shape& expected) const {
   Value& input = inputs_[slot];
+  if (IsShapeless(input)) {
+    const Value shaped = StandIn(builder_, {input.dtype(), expected});
+    if (builder_.ok()) input = shaped;
+    return shaped;
+  }
   const auto stretches = [](int64_t size, int64_t wanted) { return size == 1 || size == wanted; };
   if (IsStretchable(slot) && std::ranges::equal(input.shape(), expected, stretches)) {
     const Value stretched = Broadcast(input, expected);

@@ -75,6 +75,15 @@ TensorNames::TensorNames(const Network& network) {
   }
 }
 
+std::vector<std::string> TensorNames::All(TensorId count) const {
+  std::vector<std::string> names(count);
+  for (const auto& [name, id] : ids_) {
+    // A tensor that is a head twice has two names, of which the shorter came first.
+    if (names[id].empty() || name.size() < names[id].size()) names[id] = name;
+  }
+  return names;
+}
+
 absl::StatusOr<TensorId> TensorNames::Find(const std::string& name) const {
   if (const auto found = ids_.find(name); found != ids_.end()) return found->second;
   // People often give the layer's name alone.

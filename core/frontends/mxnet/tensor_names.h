@@ -21,6 +21,9 @@ class TensorNames {
   // One for each head, all different.
   const std::vector<std::string>& head_names() const { return head_names_; }
 
+  // A name for each of the `count` tensors that `Find` takes. A head's is among `head_names`.
+  std::vector<std::string> All(TensorId count) const;
+
   // The error for an unknown name suggests near ones.
   absl::StatusOr<TensorId> Find(const std::string& name) const;
 

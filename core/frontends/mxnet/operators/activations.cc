@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "core/frontends/mxnet/operators/families.h"
+#include "core/frontends/mxnet/stand_in.h"
 
 namespace predictd::mxnet {
 namespace {
@@ -33,6 +34,7 @@ Layer Activation(Attributes& attributes) {
 // A vector of slopes runs along the channels; a matrix also has the batch axis.
 Value Prelu(const Call& in) {
   const Value x = in[0];
+  if (IsShapeless(in[1])) in.Shaped(1, {x.dim(x.rank() > 1 ? 1 : 0)});
   const int first_axis = in[1].rank() == 1 && x.rank() > 1 ? 1 : 0;
   Shape shape = in[1].shape();
   bool fits = first_axis + shape.rank() <= x.rank();

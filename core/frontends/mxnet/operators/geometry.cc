@@ -83,7 +83,8 @@ Filters::Filters(Attributes& attributes, bool has_bias_by_default)
 }
 
 Value Filters::Weight(const Call& in, int slot, Value x) const {
-  const int64_t per_group = layout.Fits(in[slot].rank()) ? layout.Channels(in[slot].shape()) : 1;
+  const int64_t per_group =
+      layout.Fits(in[slot].rank()) ? layout.Channels(in[slot].shape()) : x.dim(1) / groups;
   const Value weight = layout.ToCore(in.Shaped(slot, layout.Arrange(count, per_group, kernel)));
   if (!in.builder().ok() || x.dim(1) == per_group * groups) return weight;
   return in.Fail("expected data with ", per_group * groups, " channels in layout ", layout.name(),

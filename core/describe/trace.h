@@ -1,0 +1,40 @@
+// Works out the shape of every tensor of an outline, as far as it can be lowered.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/describe/describe.h"
+#include "core/graph/graph.h"
+
+namespace predictd::describe {
+
+bool IsComplete(const std::optional<TensorType>& type);
+
+// The tensor's name, or else its node's.
+const std::string& NameOf(const Outline& outline, OutlineEdge edge);
+
+// The layers that have a name of their own.
+std::map<std::string_view, int> LayersByName(const Outline& outline);
+
+// Valid for as long as its subject. "Node" means the outline's, and "core node" the graph's.
+struct Trace {
+  std::vector<int> order;  // The nodes, each after those that it reads unless they form a cycle.
+  std::vector<std::vector<std::optional<TensorType>>> types;  // By node and output.
+  std::vector<NamedType> inputs;                              // Those whose shapes are complete.
+
+  std::vector<bool> is_lowered;  // By node.
+  Graph graph;
+  std::vector<int> owners;  // For each core node, the layer that it is part of, or -1.
+
+  std::vector<std::string> notes;
+
+  std::optional<TensorType> TypeOf(OutlineEdge edge) const;
+};
+
+// See `DescribeModel` for the shapes and the errors.
+absl::StatusOr<Trace> TraceShapes(const Subject& subject, const std::vector<NamedShape>& shapes);
+
+}  // namespace predictd::describe
