@@ -7,7 +7,7 @@ set(_confined_headers
   "cud(a|nn)|cublas" "core/backends/cuda|core/backends/gpu/kernels|tests/"
   "oneapi/|hwy/|omp\\.h" "core/backends/cpu|tests/"
   "grpc" "protos|client|server/grpc|tests/"
-  "google/protobuf" "protos|client|server/(grpc|http|protocol|repository)|tests/"
+  "google/protobuf" "core/frontends/onnx/wire|protos|client|server/(grpc|http|protocol|repository)|tests/"
   "openssl/" "server/security|tests/"
   "boost/" "server/http|tests/")
 

@@ -1,4 +1,5 @@
 add_subdirectory(mxnet)
+add_subdirectory(onnx)
 
 predictd_library(predictd_frontends
   SOURCES load_mxnet.cc locate.cc locate_mxnet.cc unpack_mxnet.cc
