@@ -3,13 +3,14 @@
 import contextlib
 import itertools
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from numpy.typing import NDArray
 from tritonclient.utils import InferenceServerException
 
@@ -94,14 +95,12 @@ def _bytes_of(model: onnx.ModelProto | bytes) -> bytes:
     return model if isinstance(model, bytes) else model.SerializeToString()
 
 
-def message_of(call: Any) -> str:
+def message_of(call: Callable[[], object]) -> str:
     """The message with which the server refuses the call."""
-    try:
+    with pytest.raises(InferenceServerException) as caught:
         call()
-    except InferenceServerException as error:
-        assert "INTERNAL" not in error.status(), error
-        return str(error.message())
-    raise AssertionError("the server did not refuse")
+    assert "INTERNAL" not in caught.value.status(), caught.value
+    return str(caught.value.message())
 
 
 def runtime_session(model: Source) -> onnxruntime.InferenceSession:

@@ -31,7 +31,9 @@ def test_node_case(server: Server, case: Case):
     if not case.is_plain:
         message = server.refusal(case.model)
         named = [name for name in case.operators if f"'{name}' (node" in message]
-        assert _OTHER_TYPES.search(message) or ("unsupported operator" in message and named), message
+        assert _OTHER_TYPES.search(message) or ("unsupported operator" in message and named), (
+            message
+        )
     elif text := expected_refusal(case):
         assert text in message_of(lambda: server.run(case.model, case.inputs))
     else:
