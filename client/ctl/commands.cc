@@ -13,15 +13,6 @@ namespace {
 
 using client::Client;
 
-template <typename Report>
-absl::Status Print(const Options& options, const Report& report) {
-  const std::string text = options.json ? AsJson(report) : AsText(report);
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    return absl::ErrnoToStatus(errno, "cannot write to standard output");
-  }
-  return absl::OkStatus();
-}
-
 absl::Status SaveAndPrint(const Options& options, client::InferResult result) {
   InferReport report{.result = std::move(result), .row_names = options.pictures};
   if (!options.output_dir.empty()) {
@@ -74,6 +65,13 @@ ListedModel Describe(const Client& client, const client::ModelStatus& status) {
 }
 
 }  // namespace
+
+absl::Status PrintText(const std::string& text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    return absl::ErrnoToStatus(errno, "cannot write to standard output");
+  }
+  return absl::OkStatus();
+}
 
 absl::Status Infer(const Options& options) {
   PD_ASSIGN_OR_RETURN(const Client client, NewClient(options.connection));

@@ -21,8 +21,9 @@ namespace {
 using Assignments = std::map<std::string, std::string>;
 
 // Both names and paths may hold '=', so the model's names decide where an argument splits.
-absl::StatusOr<std::pair<std::string, std::string>> SplitArgument(
-    const std::string& argument, std::span<const TensorSpec> specs) {
+absl::StatusOr<std::pair<std::string, std::string>> SplitArgument(const std::string& argument,
+                                                                  std::span<const TensorSpec> specs,
+                                                                  std::string_view role) {
   const size_t first = argument.find('=');
   for (size_t at = first; at != std::string::npos; at = argument.find('=', at + 1)) {
     const std::string name = argument.substr(0, at);
@@ -32,20 +33,21 @@ absl::StatusOr<std::pair<std::string, std::string>> SplitArgument(
   }
   const bool is_unnamed = first == std::string::npos || access(argument.c_str(), F_OK) == 0;
   if (is_unnamed && specs.size() == 1) return std::pair(specs[0].name, argument);
-  if (specs.empty()) return Invalid("the model has no further input for ", Quoted(argument));
+  if (specs.empty()) return Invalid("the model has no further ", role, " for ", Quoted(argument));
   const std::string names = CommaList(specs, [](const auto& spec) { return Quoted(spec.name); });
   if (is_unnamed) {
-    return Invalid("put NAME= before ", Quoted(argument), "; the model's inputs are ", names);
+    return Invalid("put NAME= before ", Quoted(argument), "; the model's ", role, "s are ", names);
   }
-  return Invalid("the model has no input ", Quoted(argument.substr(0, first)), "; its inputs are ",
-                 names);
+  return Invalid("the model has no ", role, " ", Quoted(argument.substr(0, first)), "; its ", role,
+                 "s are ", names);
 }
 
 absl::StatusOr<Assignments> Assign(std::string_view flag, std::span<const std::string> arguments,
-                                   std::span<const TensorSpec> specs) {
+                                   std::span<const TensorSpec> specs,
+                                   std::string_view role = "input") {
   Assignments assignments;
   for (const std::string& argument : arguments) {
-    const auto split = SplitArgument(argument, specs);
+    const auto split = SplitArgument(argument, specs, role);
     if (!split.ok()) return WithContext(split.status(), flag);
     if (!assignments.insert(*split).second) {
       return Invalid(flag, " is given twice for ", Quoted(split->first));
@@ -55,13 +57,8 @@ absl::StatusOr<Assignments> Assign(std::string_view flag, std::span<const std::s
 }
 
 absl::StatusOr<Tensor> ReadInput(const std::string& path, DType dtype) {
-  PD_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  if (image::IsPicture(bytes)) {
-    return Invalid(Quoted(path),
-                   " is a picture; `predictctl infer MODEL PICTURE` sends those, without --input");
-  }
-  absl::StatusOr<Tensor> tensor = ParseNpy(bytes);
-  if (tensor.ok()) tensor = ConvertInput(*tensor, dtype);
+  PD_ASSIGN_OR_RETURN(const Tensor stored, ReadTensor(path));
+  absl::StatusOr<Tensor> tensor = ConvertInput(stored, dtype);
   if (!tensor.ok()) return WithContext(tensor.status(), Quoted(path));
   return tensor;
 }
@@ -119,6 +116,17 @@ absl::StatusOr<Shape> ParseShapeArgument(std::string_view argument) {
   return shape;
 }
 
+absl::StatusOr<Tensor> ReadTensor(const std::string& path) {
+  PD_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  if (image::IsPicture(bytes)) {
+    return Invalid(Quoted(path),
+                   " is a picture; `predictctl infer MODEL PICTURE` sends those, without --input");
+  }
+  absl::StatusOr<Tensor> tensor = ParseNpy(bytes);
+  if (!tensor.ok()) return WithContext(tensor.status(), Quoted(path));
+  return tensor;
+}
+
 absl::StatusOr<Tensor> ConvertInput(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
   PD_ASSIGN_OR_RETURN(Tensor converted, Convert(tensor, dtype));
@@ -154,6 +162,22 @@ absl::StatusOr<std::vector<NamedTensor>> MakeInputs(const InputOptions& options,
     inputs.push_back({spec.name, *std::move(tensor)});
   }
   return inputs;
+}
+
+absl::StatusOr<std::vector<NamedTensor>> ReadTensorsFor(std::string_view flag,
+                                                        std::string_view role,
+                                                        std::span<const std::string> arguments,
+                                                        std::span<const TensorSpec> specs) {
+  PD_ASSIGN_OR_RETURN(const Assignments files, Assign(flag, arguments, specs, role));
+  std::vector<NamedTensor> tensors;
+  for (const TensorSpec& spec : specs) {
+    const auto file = files.find(spec.name);
+    if (file == files.end()) continue;
+    absl::StatusOr<Tensor> tensor = ReadInput(file->second, spec.dtype);
+    if (!tensor.ok()) return WithContext(tensor.status(), flag);
+    tensors.push_back({spec.name, *std::move(tensor)});
+  }
+  return tensors;
 }
 
 absl::StatusOr<std::vector<std::string>> ReadPictures(std::span<const std::string> paths) {

@@ -21,6 +21,9 @@ struct InputOptions {
 // The sizes in a --shape argument. None make a scalar.
 absl::StatusOr<Shape> ParseShapeArgument(std::string_view argument);
 
+// A .npy file. Errors name it.
+absl::StatusOr<Tensor> ReadTensor(const std::string& path);
+
 // Lets floats round, but refuses any other change of value.
 absl::StatusOr<Tensor> ConvertInput(const Tensor& tensor, DType dtype);
 
@@ -28,6 +31,12 @@ absl::StatusOr<Tensor> ConvertInput(const Tensor& tensor, DType dtype);
 // shapes are not checked: the model decides both.
 absl::StatusOr<std::vector<NamedTensor>> MakeInputs(const InputOptions& options,
                                                     std::span<const TensorSpec> specs);
+
+// The same for another flag's NAME=FILE.npy. `role` is what the tensors are to the model: "output".
+absl::StatusOr<std::vector<NamedTensor>> ReadTensorsFor(std::string_view flag,
+                                                        std::string_view role,
+                                                        std::span<const std::string> arguments,
+                                                        std::span<const TensorSpec> specs);
 
 // The contents of JPEG and PNG files.
 absl::StatusOr<std::vector<std::string>> ReadPictures(std::span<const std::string> paths);

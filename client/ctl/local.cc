@@ -1,5 +1,7 @@
 #include "client/ctl/local.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
@@ -30,16 +32,6 @@ std::optional<int> GpuOrdinal(std::string_view name) {
   const char* const end = std::from_chars(name.data(), name.data() + name.size(), ordinal).ptr;
   if (end != name.data() + name.size() || ordinal < 0) return std::nullopt;
   return ordinal;
-}
-
-absl::StatusOr<std::shared_ptr<const Device>> OpenDevice(const Options& options) {
-  if (options.device != "cpu") {
-    const int ordinals[] = {GpuOrdinal(options.device).value_or(0)};
-    const auto gpus = gpu::OpenDevices(ordinals);
-    if (gpus.ok()) return gpus->front();
-    if (options.device != "auto") return WithContext(gpus.status(), "--device " + options.device);
-  }
-  return cpu::NewDevice({.threads = options.threads});
 }
 
 absl::StatusOr<LocatedModel> ChooseModel(const Options& options) {
@@ -84,14 +76,35 @@ absl::Status CheckDeviceName(const std::string& name) {
   return Invalid("expected auto, cpu, cuda or cuda:N, found ", Quoted(name));
 }
 
-absl::StatusOr<client::InferResult> RunLocally(const Options& options) {
+absl::StatusOr<std::shared_ptr<const Device>> OpenDevice(const Options& options) {
+  if (options.device != "cpu") {
+    const int ordinals[] = {GpuOrdinal(options.device).value_or(0)};
+    const auto gpus = gpu::OpenDevices(ordinals);
+    if (gpus.ok()) return gpus->front();
+    if (options.device != "auto") return WithContext(gpus.status(), "--device " + options.device);
+  }
+  return cpu::NewDevice({.threads = options.threads});
+}
+
+bool NamesFiles(const Options& options) {
+  // No model's name has a slash.
+  if (options.path.find('/') != std::string::npos) return true;
+  return !options.names_server && access(options.path.c_str(), F_OK) == 0;
+}
+
+absl::StatusOr<LocalModel> LoadLocalModel(const Options& options) {
   PD_ASSIGN_OR_RETURN(const LocatedModel located, ChooseModel(options));
   Warn(located.warnings);
   PD_RETURN_IF_ERROR(located.files.status());
   PD_ASSIGN_OR_RETURN(Program loaded, LoadProgram(*located.files));
-  const auto model = std::make_shared<const Model>(std::move(loaded));
+  Warn(loaded.warnings);
+  return LocalModel{located, std::make_shared<const Model>(std::move(loaded))};
+}
+
+absl::StatusOr<client::InferResult> RunLocally(const Options& options) {
+  PD_ASSIGN_OR_RETURN(const LocalModel local, LoadLocalModel(options));
+  const auto& [located, model] = local;
   const Program& program = model->program();
-  Warn(program.warnings);
   PD_ASSIGN_OR_RETURN(const auto inputs, MakeInputs(options.inputs, program.inputs));
   PD_ASSIGN_OR_RETURN(std::vector<NamedTensor> outputs, RunOnce(model, inputs, options));
 

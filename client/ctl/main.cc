@@ -10,6 +10,7 @@
 #include "client/ctl/local.h"
 #include "client/ctl/reports.h"
 #include "core/backends/cpu/process.h"
+#include "core/runtime/saliency.h"
 
 namespace predictd::ctl {
 namespace {
@@ -38,14 +39,17 @@ absl::Status CheckOptions(const Options& options) {
   for (const std::string& shape : options.inputs.shapes) {
     PD_RETURN_IF_ERROR(WithContext(ParseShapeArgument(shape).status(), "--shape"));
   }
+  PD_RETURN_IF_ERROR(CheckOperatorOptions(options.operators));
   return CheckBenchOptions(options.bench);
 }
 
-void AddServerFlags(CLI::App& app, ConnectionOptions& options) {
+void AddServerFlags(CLI::App& app, Options& all) {
+  ConnectionOptions& options = all.connection;
   app.add_option("--server", options.server,
                  Text("The server's gRPC address, or its replicas' with commas; by default ",
                       options.server))
-      ->type_name("HOST:PORT");
+      ->type_name("HOST:PORT")
+      ->each([&all](const std::string&) { all.names_server = true; });
   app.add_option("--timeout", options.timeout_seconds,
                  Text("The longest wait for each answer; by default ", options.timeout_seconds))
       ->type_name("SECONDS");
@@ -74,7 +78,7 @@ CLI::Option* AddRepeated(CLI::App& command, const std::string& flag, const std::
   return command.add_option(flag, values, help)->type_name(value_name)->allow_extra_args(false);
 }
 
-void AddTensorFlags(CLI::App& command, Options& options) {
+void AddInputFlags(CLI::App& command, Options& options) {
   AddRepeated(command, "--input", "NAME=FILE.npy", options.inputs.files,
               "An input; NAME= is optional if the model has only one");
   CLI::Option* random = command.add_flag("--random", options.inputs.random,
@@ -82,15 +86,9 @@ void AddTensorFlags(CLI::App& command, Options& options) {
   AddRepeated(command, "--shape", "NAME=1,3,224,224", options.inputs.shapes,
               "A random input's shape, where the model leaves it open")
       ->needs(random);
-  AddRepeated(command, "--output", "NAME", options.outputs,
-              "An output to ask for; by default all the model's own");
-  CLI::Option* output_dir =
-      command.add_option("--output-dir", options.output_dir, "Save each output there as NAME.npy")
-          ->type_name("DIR");
-  command.add_option("--top", options.top, "Print each row's K best classes, with their labels")
-      ->type_name("K")
-      ->check(CLI::Range(1, kMaxTop))
-      ->excludes(output_dir);
+}
+
+void RequireInputs(CLI::App& command, const Options& options) {
   command.callback([&command, &options] {
     if (options.inputs.files.empty() && !options.inputs.random && options.pictures.empty()) {
       throw CLI::RequiredError(command.get_name() == "run"
@@ -100,14 +98,70 @@ void AddTensorFlags(CLI::App& command, Options& options) {
   });
 }
 
+void AddTensorFlags(CLI::App& command, Options& options) {
+  AddInputFlags(command, options);
+  RequireInputs(command, options);
+  AddRepeated(command, "--output", "NAME", options.outputs,
+              "An output to ask for; by default all the model's own");
+  CLI::Option* output_dir =
+      command.add_option("--output-dir", options.output_dir, "Save each output there as NAME.npy")
+          ->type_name("DIR");
+  command.add_option("--top", options.top, "Print each row's K best classes, with their labels")
+      ->type_name("K")
+      ->check(CLI::Range(1, kMaxTop))
+      ->excludes(output_dir);
+}
+
+void AddDeviceFlags(CLI::App& command, Options& options) {
+  command.add_option("--device", options.device, Text("Where to run; by default ", options.device))
+      ->type_name("auto|cpu|cuda[:N]");
+  command.add_option("--threads", options.threads, "How many threads; 0 means all usable cores")
+      ->check(CLI::Range(0, kMaxThreads));
+}
+
+// For a command that takes a served model or files.
+[[maybe_unused]] void AddSubjectFlags(CLI::App& command, Options& options) {
+  command
+      .add_option("MODEL", options.path, "A served model's name, or the path of a model's files")
+      ->required();
+  command.add_option("--model", options.model, "Which model, if the path holds several")
+      ->type_name("NAME");
+  command.add_option("--model-version", options.model_version, "By default the server chooses")
+      ->type_name("N");
+}
+
 void AddRunFlags(CLI::App& run, Options& options) {
   run.add_option("PATH", options.path, "A model's file or folder, or a repository")->required();
   run.add_option("--model", options.model, "Which model, if PATH holds several")->type_name("NAME");
-  run.add_option("--device", options.device, Text("Where to run; by default ", options.device))
-      ->type_name("auto|cpu|cuda[:N]");
-  run.add_option("--threads", options.threads, "How many threads; 0 means all usable cores")
-      ->check(CLI::Range(0, kMaxThreads));
+  AddDeviceFlags(run, options);
   AddTensorFlags(run, options);
+}
+
+void AddOpFlags(CLI::App& op, Options& options) {
+  OperatorOptions& wanted = options.operators;
+  op.add_option("NAME", wanted.name, "An MXNet operator's name or alias");
+  op.add_flag("--list", wanted.list, "List the operators that can be called, or describe NAME");
+  AddRepeated(op, "--attr", "KEY=VALUE", wanted.attributes, "An attribute, such as kernel=(3,3)");
+  AddRepeated(op, "--input", "NAME=FILE.npy", options.inputs.files,
+              "An input or weight; without NAME=, the next one");
+  CLI::Option* random = op.add_flag("--random", options.inputs.random,
+                                    "Make an input of random values for each --shape");
+  AddRepeated(op, "--shape", "NAME=2,3", options.inputs.shapes, "A random input")->needs(random);
+  op.add_option("--output-dir", options.output_dir, "Save each output there as NAME.npy")
+      ->type_name("DIR");
+  AddDeviceFlags(op, options);
+  op.callback([&wanted] {
+    if (wanted.name.empty() && !wanted.list) throw CLI::RequiredError("NAME or --list");
+  });
+}
+
+void AddOpsFlags(CLI::App& ops, OperatorOptions& wanted) {
+  ops.add_option("NAME", wanted.name, "An operator to describe in full");
+  ops.add_option("--format", wanted.format, "Only this format's")
+      ->type_name("mxnet|onnx|tensorflow");
+  ops.add_option("--category", wanted.category, "Only this category; its start is enough")
+      ->type_name("TITLE");
+  ops.add_flag("--markdown", wanted.markdown, "Print the page of the manual");
 }
 
 void AddBenchFlags(CLI::App& bench, Options& options) {
@@ -165,6 +219,8 @@ Actions DefineCommands(CLI::App& app, Options& options) {
   AddTensorFlags(infer, options);
   AddBenchFlags(bench, options);
   AddRunFlags(add("run", Run, "Run a model from its files, with no server"), options);
+  AddOpFlags(add("op", Op, "Run one MXNet operator on tensors"), options);
+  AddOpsFlags(add("ops", Ops, "List the operators of every format"), options.operators);
   add("models", Models, "List the server's models");
   add("health", Health, "Tell whether the server is live and ready");
   with_model(add("load", Load, "Load or reload a model, and wait until it is ready"));
@@ -174,7 +230,8 @@ Actions DefineCommands(CLI::App& app, Options& options) {
   std::vector<CLI::App*> owners = app.get_subcommands({});
   owners.push_back(&app);
   for (CLI::App* owner : owners) {
-    if (owner->get_name() != "run") AddServerFlags(*owner, options.connection);
+    const bool is_local = owner->get_name() == "run" || owner->get_name() == "ops";
+    if (!is_local) AddServerFlags(*owner, options);
     owner->add_flag("--json", options.json, "Print JSON, for scripts");
   }
   return actions;
@@ -206,7 +263,7 @@ int Main(int argc, char** argv) {
   }
 
   const std::string& command = app.get_subcommands().front()->get_name();
-  if (command == "run") cpu::RestartWithShortOpenMpSpin(argv);
+  if (command == "run" || NamesFiles(options)) cpu::RestartWithShortOpenMpSpin(argv);
   const absl::Status status = actions.at(command)(options);
   if (absl::IsUnauthenticated(status) && options.connection.token_path.empty()) {
     return Fail(kExitFailure, "the server wants a bearer token; give one with --token-file");

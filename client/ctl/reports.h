@@ -8,12 +8,30 @@
 
 #include "client/client.h"
 
+namespace predictd {
+struct ListedOperator;
+}
+
 namespace predictd::ctl {
 
 struct InferReport {
   client::InferResult result;
   std::vector<std::string> saved_paths;  // One for each output, or none.
   std::vector<std::string> row_names;    // The pictures that were sent, if any.
+};
+
+struct GradientReport {
+  std::string model_name;
+  std::string model_version;
+  std::vector<NamedTensor> gradients;
+  std::vector<std::string> saved_paths;  // One for each gradient, or none.
+  std::vector<std::string> heat_maps;    // Paths.
+};
+
+struct OperatorReport {
+  std::string op;
+  std::vector<NamedTensor> outputs;
+  std::vector<std::string> saved_paths;  // One for each output, or none.
 };
 
 struct ListedModel {
@@ -32,11 +50,16 @@ struct HealthReport {
 };
 
 std::string AsText(const InferReport& report);
+std::string AsText(const GradientReport& report);
+std::string AsText(const OperatorReport& report);
 std::string AsText(std::span<const ListedModel> models);
 std::string AsText(const ControlReport& report);
 std::string AsText(const HealthReport& report);
 
 std::string AsJson(const InferReport& report);
+std::string AsJson(const GradientReport& report);
+std::string AsJson(const OperatorReport& report);
+std::string AsJson(const std::vector<ListedOperator>& operators);
 std::string AsJson(std::span<const ListedModel> models);
 std::string AsJson(const ControlReport& report);
 std::string AsJson(const HealthReport& report);

@@ -4,6 +4,7 @@
 
 #include "client/ctl/elements.h"
 #include "client/ctl/reports.h"
+#include "core/operators/reference.h"
 #include "protos/tensor_codec.h"
 
 namespace predictd::ctl {
@@ -68,17 +69,65 @@ std::string DataJson(const Tensor& tensor) {
   return text + ']';
 }
 
+// The items of a list, without its brackets.
+std::string TensorsJson(std::span<const NamedTensor> tensors, std::span<const std::string> paths) {
+  std::string items;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const auto& [name, tensor] = tensors[i];
+    Json entry = Describe(name, tensor.dtype(), tensor.shape());
+    if (!paths.empty()) entry["file"] = paths[i];
+    if (i > 0) items += ',';
+    items += DumpWith(entry, "data", DataJson(tensor));
+  }
+  return items;
+}
+
+// As in protos/introspection.proto.
+Json Describe(const ListedOperator& op) {
+  Json attributes = Json::array();
+  for (const auto& [name, type, fallback] : op.attributes) {
+    attributes.push_back({{"name", name},
+                          {"type", type},
+                          {"required", !fallback},
+                          {"default_value", fallback.value_or("")}});
+  }
+  return {{"format", op.format},
+          {"name", op.name},
+          {"aliases", op.aliases},
+          {"category", ToString(op.category)},
+          {"summary", op.summary},
+          {"inputs", op.inputs},
+          {"attributes", attributes},
+          {"devices", op.Devices()},
+          {"gradient", ToString(op.gradient)},
+          {"callable", op.is_callable}};
+}
+
 }  // namespace
 
+std::string AsJson(const GradientReport& report) {
+  const Json head = {{"model_name", report.model_name},
+                     {"model_version", report.model_version},
+                     {"heat_maps", report.heat_maps}};
+  return DumpWith(head, "gradients",
+                  '[' + TensorsJson(report.gradients, report.saved_paths) + ']') +
+         '\n';
+}
+
+std::string AsJson(const OperatorReport& report) {
+  const Json head = {{"op", report.op}};
+  return DumpWith(head, "outputs", '[' + TensorsJson(report.outputs, report.saved_paths) + ']') +
+         '\n';
+}
+
+std::string AsJson(const std::vector<ListedOperator>& operators) {
+  Json list = Json::array();
+  for (const ListedOperator& op : operators) list.push_back(Describe(op));
+  return Dump(list) + '\n';
+}
+
 std::string AsJson(const InferReport& report) {
-  std::string outputs;
-  for (size_t i = 0; i < report.result.outputs.size(); ++i) {
-    const NamedTensor& output = report.result.outputs[i];
-    Json entry = Describe(output.name, output.tensor.dtype(), output.tensor.shape());
-    if (!report.saved_paths.empty()) entry["file"] = report.saved_paths[i];
-    if (i > 0) outputs += ',';
-    outputs += DumpWith(entry, "data", DataJson(output.tensor));
-  }
+  std::string outputs = TensorsJson(report.result.outputs, report.saved_paths);
   for (const client::Ranking& ranking : report.result.rankings) {
     outputs += Text(outputs.empty() ? "" : ",", Dump(Describe(ranking)));
   }

@@ -139,19 +139,35 @@ std::string RankingText(const client::Ranking& ranking, std::span<const std::str
   return text;
 }
 
+std::string TensorsText(std::span<const NamedTensor> tensors, std::span<const std::string> paths,
+                        bool are_scores = false) {
+  std::string text;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const auto& [name, tensor] = tensors[i];
+    const TensorText body(tensor);
+    text += Text(Printable(name), "  ", tensor.type(), "\n", body.Values(),
+                 are_scores ? body.LargestOfEachRow() : "");
+    if (!paths.empty()) text += Text("  saved as ", Printable(paths[i]), "\n");
+  }
+  return text;
+}
+
 }  // namespace
 
-std::string AsText(const InferReport& report) {
-  std::string text;
-  for (size_t i = 0; i < report.result.outputs.size(); ++i) {
-    const NamedTensor& output = report.result.outputs[i];
-    const TensorText body(output.tensor);
-    text += Text(Printable(output.name), "  ", output.tensor.type(), "\n", body.Values(),
-                 body.LargestOfEachRow());
-    if (!report.saved_paths.empty()) {
-      text += Text("  saved as ", Printable(report.saved_paths[i]), "\n");
-    }
+std::string AsText(const GradientReport& report) {
+  std::string text = TensorsText(report.gradients, report.saved_paths);
+  for (const std::string& path : report.heat_maps) {
+    text += Text("heat map saved as ", Printable(path), "\n");
   }
+  return text;
+}
+
+std::string AsText(const OperatorReport& report) {
+  return TensorsText(report.outputs, report.saved_paths);
+}
+
+std::string AsText(const InferReport& report) {
+  std::string text = TensorsText(report.result.outputs, report.saved_paths, /*are_scores=*/true);
   for (const client::Ranking& ranking : report.result.rankings) {
     text += RankingText(ranking, report.row_names);
   }

@@ -4,7 +4,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(EXIF REQUIRED IMPORTED_TARGET libexif)
 
 predictd_library(predictd_image
-  SOURCES jpeg.cc orientation.cc parameters.cc png.cc preprocess.cc resample.cc
+  SOURCES heat_map.cc jpeg.cc orientation.cc parameters.cc png.cc preprocess.cc resample.cc
   PUBLIC predictd_tensor
   PRIVATE JPEG::JPEG PNG::PNG PkgConfig::EXIF)
 # Only the pragma that vectorises a loop, which -O2 would leave alone; no threads.
