@@ -2,6 +2,6 @@ add_subdirectory(mxnet)
 add_subdirectory(onnx)
 
 predictd_library(predictd_frontends
-  SOURCES load_mxnet.cc locate.cc locate_mxnet.cc unpack_mxnet.cc
+  SOURCES load.cc load_mxnet.cc locate.cc locate_graphs.cc locate_mxnet.cc unpack_mxnet.cc
   PUBLIC predictd_graph
-  PRIVATE predictd_mxnet)
+  PRIVATE predictd_mxnet predictd_onnx)

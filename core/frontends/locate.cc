@@ -8,7 +8,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/frontends/load_mxnet.h"
+#include "core/frontends/locate_graphs.h"
 #include "core/frontends/locate_mxnet.h"
 
 namespace predictd {
@@ -17,7 +17,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kConfigFile = "config.pbtxt";
-constexpr std::string_view kExpectedFiles = "PREFIX-symbol.json and PREFIX-NNNN.params";
+constexpr std::string_view kExpectedFiles =
+    "PREFIX-symbol.json and PREFIX-NNNN.params (MXNet), NAME.onnx, NAME.pb (TensorFlow) or "
+    "model.json (TF.js)";
+constexpr std::string_view kSavedModelFolder = "model.savedmodel";
 constexpr size_t kMaxListedEntries = 6;
 
 // What one folder holds directly.
@@ -27,7 +30,8 @@ struct Folder {
   absl::Status status;
   std::vector<std::string> files;
   std::vector<std::string> subfolders;
-  std::vector<LocatedModel> models;  // Named by their files' prefixes.
+  std::vector<LocatedModel> models;      // Named by their files' prefixes.
+  std::optional<LocatedModel> doubtful;  // See `FoundGraphs`. Only if there are no `models`.
 
   bool Has(std::string_view file) const { return std::ranges::find(files, file) != files.end(); }
   bool HasConfig() const { return Has(kConfigFile); }
@@ -89,8 +93,17 @@ Folder ListFolder(const std::string& path) {
 
 Folder ReadFolder(const std::string& path) {
   Folder folder = ListFolder(path);
-  if (folder.status.ok()) folder.models = mxnet::FindCheckpoints(folder.path, folder.files);
+  if (!folder.status.ok()) return folder;
+  folder.models = mxnet::FindCheckpoints(folder.path, folder.files);
+  FoundGraphs graphs = FindGraphs(folder.path, folder.files);
+  std::ranges::move(graphs.models, std::back_inserter(folder.models));
+  if (folder.models.empty() && !graphs.doubtful.empty()) folder.doubtful = graphs.doubtful[0];
   return folder;
+}
+
+std::optional<LocatedModel> ModelOfFile(const std::string& file, const Folder& folder) {
+  std::optional<LocatedModel> model = mxnet::FindCheckpointOf(file, folder.path, folder.files);
+  return model ? model : FindGraphOf(file, folder.path, folder.files);
 }
 
 bool IsNumber(std::string_view name) {
@@ -141,6 +154,10 @@ absl::Status NoModelFiles(const Folder& folder) {
 // The models in `folder`, which is meant to hold one called `name`. If no more than one of them is
 // whole, that is the one, and the rest are leftovers.
 std::vector<LocatedModel> ModelsCalled(const std::string& name, const Folder& folder) {
+  if (folder.doubtful) return {{.name = name, .files = folder.doubtful->files}};
+  if (std::ranges::count(folder.subfolders, kSavedModelFolder) > 0 && folder.models.empty()) {
+    return ModelsCalled(name, ReadFolder(Text(folder.path, kSavedModelFolder)));
+  }
   if (folder.models.empty()) return {{.name = name, .files = NoModelFiles(folder)}};
   const auto is_whole = [](const LocatedModel& model) { return model.files.ok(); };
   if (std::ranges::count_if(folder.models, is_whole) > 1) return folder.models;
@@ -174,7 +191,7 @@ LocatedModel ChosenModel(const std::string& name, const Folder& folder, const st
   if (!folder.status.ok()) return {.name = name, .files = folder.status};
   for (const std::string& spelling : {file, file + "-symbol.json"}) {
     if (!folder.Has(spelling)) continue;
-    if (auto model = mxnet::FindCheckpointOf(spelling, folder.path, folder.files)) {
+    if (auto model = ModelOfFile(spelling, folder)) {
       model->name = name;
       return *model;
     }
@@ -188,6 +205,10 @@ LocatedModel ChosenModel(const std::string& name, const Folder& folder, const st
 std::vector<LocatedModel> ModelsOfVersion(const std::string& name, const Folder& folder,
                                           const std::string& chosen_file) {
   if (!chosen_file.empty()) return {ChosenModel(name, folder, chosen_file)};
+  // In Triton's layout these are the model, whatever variants lie beside them.
+  for (const std::string file : {"model.onnx", "model.graphdef"}) {
+    if (ParseVersion(folder.name) && folder.Has(file)) return {ChosenModel(name, folder, file)};
+  }
   std::vector<LocatedModel> models = ModelsCalled(name, folder);
   MarkIfShared(models);
   return models;
@@ -233,7 +254,7 @@ bool IsModelFolder(const Folder& root, std::span<const Folder> children, const S
     return !has_named_models || root.HasConfig() || versions.contains(1);
   }
   if (std::ranges::any_of(children, HoldsModel)) return false;
-  return root.models.size() == 1 || (root.models.empty() && root.HasConfig()) ||
+  return root.models.size() == 1 || root.doubtful || (root.models.empty() && root.HasConfig()) ||
          !search.ChosenFile(root).empty();
 }
 
@@ -268,11 +289,10 @@ std::vector<LocatedModel> LocateByFile(const std::string& path) {
   // It is not listed if it is hidden, but its user has asked for it.
   if (!folder.Has(file)) folder.files.push_back(file);
   std::vector<LocatedModel> models = {
-      mxnet::FindCheckpointOf(file, folder.path, folder.files)
-          .value_or(LocatedModel{
-              .name = fs::path(file).stem(),
-              .files = Invalid(Quoted(path), " is not a model's file: expected one of ",
-                               kExpectedFiles)})};
+      ModelOfFile(file, folder)
+          .value_or(LocatedModel{.name = fs::path(file).stem(),
+                                 .files = Invalid(Quoted(path), " is not a model's file: expected ",
+                                                  kExpectedFiles)})};
   SetFolder(folder, models);
   models[0].shares_folder = folder.models.size() > 1;
   return models;
@@ -373,7 +393,5 @@ std::vector<std::string> ModelFiles::AllPaths() const {
   std::erase(paths, "");
   return paths;
 }
-
-absl::StatusOr<Program> LoadProgram(const ModelFiles& files) { return mxnet::LoadModel(files); }
 
 }  // namespace predictd

@@ -6,20 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "core/graph/program.h"
+#include "core/frontends/load.h"
 
 namespace predictd {
-
-struct ModelFiles {
-  std::string graph_path;
-  std::string weights_path;
-  bool is_archive = false;  // Then both paths are the archive's, which holds all the rest too.
-  std::string shapes_path;  // Empty if there is no such file.
-  std::string labels_path;  // Likewise.
-
-  // Every file that `LoadProgram` opens.
-  std::vector<std::string> AllPaths() const;
-};
 
 struct LocatedModel {
   std::string name;  // Printable.
@@ -28,6 +17,9 @@ struct LocatedModel {
   absl::StatusOr<ModelFiles> files;
   // What the user should know, such as that a file beside the model is not used.
   std::vector<std::string> warnings;
+  // An MXNet symbol, if `files` is an error only for want of its weights. It can still be
+  // described.
+  std::string lone_graph_path;
 
   // What holds the model's version folders, or else its files. Empty, or ends in a slash.
   std::string folder;
@@ -47,7 +39,5 @@ using ChooseFile =
 // As `LocateModels`, for a caller that reads configs: every version, by name and then version.
 absl::StatusOr<std::vector<LocatedModel>> LocateVersions(const std::string& path,
                                                          const ChooseFile& choose_file);
-
-absl::StatusOr<Program> LoadProgram(const ModelFiles& files);
 
 }  // namespace predictd

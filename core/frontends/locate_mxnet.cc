@@ -159,7 +159,11 @@ std::string FindShapes(const Listing& listing, const std::string& prefix) {
 
 LocatedModel Pair(const Listing& listing, const std::string& prefix, const Family& family) {
   const std::string& folder = listing.folder;
-  if (family.params.empty()) return Broken(prefix, NoWeights(listing, family.symbols[0], prefix));
+  if (family.params.empty()) {
+    return {.name = prefix,
+            .files = NoWeights(listing, family.symbols[0], prefix),
+            .lone_graph_path = folder + family.symbols[0]};
+  }
   const ParamsFile& params = family.params[0];
   if (family.symbols.empty()) {
     return Broken(prefix, NoGraph(listing, params.name, prefix));

@@ -110,11 +110,15 @@ absl::Status ReadParameter(const std::string& key, const std::string& value, Mod
     if (!absl::SimpleAtob(word, &config.cross_check.emplace())) return wrong("true or false");
   } else if (key == "independent_rows") {
     if (!absl::SimpleAtob(word, &config.independent_rows)) return wrong("true or false");
+  } else if (key == "list_rules") {
+    if (word != "tensorflow" && word != "tfjs") return wrong("tensorflow or tfjs");
+    using Rules = LoadOptions::ListRules;
+    config.list_rules = word == "tfjs" ? Rules::kTfjs : Rules::kTensorFlow;
   } else if (!key.starts_with(image::kParameterPrefix)) {
     config.warnings.push_back(
         Text("parameter ", Quoted(key),
-             " has no effect in predictd, whose own are precision, cross_check, independent_rows "
-             "and image_*"));
+             " has no effect in predictd, whose own are precision, cross_check, independent_rows, "
+             "list_rules and image_*"));
   }
   return absl::OkStatus();
 }
@@ -135,6 +139,12 @@ absl::Status ReadParameters(const inference::ModelConfig& message, ModelConfig& 
 }
 
 }  // namespace
+
+LoadOptions ModelConfig::load_options() const {
+  LoadOptions options{.list_rules = list_rules};
+  for (const TensorConfig& output : outputs) options.outputs.push_back(output.name);
+  return options;
+}
 
 std::vector<std::string> ModelConfig::NamedFiles() const {
   std::vector<std::string> files;

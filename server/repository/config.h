@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/frontends/load.h"
 #include "core/image/preprocess.h"
 #include "server/repository/model_folder.h"
 #include "server/repository/rollout_policy.h"
@@ -64,6 +65,7 @@ struct ModelConfig {
   std::optional<Precision> precision;
   std::optional<bool> cross_check;
   bool independent_rows = false;
+  LoadOptions::ListRules list_rules = LoadOptions::ListRules::kOfTheFormat;
   std::optional<image::Preprocessing> image;
 
   ModelFolder folder;
@@ -72,6 +74,7 @@ struct ModelConfig {
   std::shared_ptr<const inference::ModelConfig> message;
 
   bool has_batch_axis() const { return max_batch_size.value_or(0) > 0; }
+  LoadOptions load_options() const;
   // The labels and the warm-up data.
   std::vector<std::string> NamedFiles() const;
 };

@@ -85,7 +85,9 @@ absl::Status SetAsideUnusedFields(inference::ModelConfig& message,
   SiftTensors(message, sieve);
 
   if (!message.response_cache().enable()) message.clear_response_cache();
-  if (message.backend() == "mxnet") message.clear_backend();
+  for (const char* served : {"mxnet", "onnxruntime", "tensorflow"}) {
+    if (message.backend() == served) message.clear_backend();
+  }
   sieve.Ignore(message, "",
                {"backend", "runtime", "optimization", "model_operations", "model_repository_agents",
                 "response_cache", "metric_tags", "model_metrics"});

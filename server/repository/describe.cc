@@ -5,6 +5,7 @@
 
 #include "core/base/labels.h"
 #include "core/graph/graph.h"
+#include "core/runtime/staged.h"
 
 namespace predictd::server {
 namespace {
@@ -196,14 +197,14 @@ absl::Status Describer::ChooseInputShapes() {
   return absl::OkStatus();
 }
 
-// Nothing if no inputs can be found that the model takes.
+// Nothing if no inputs can be found that the model takes, or if only a run can tell.
 absl::StatusOr<std::optional<TensorType>> Describer::Probe(const std::string& output) const {
   absl::Status refusal;
   for (Signature& trial :
        known_inputs_ ? std::vector{Signature{*known_inputs_}} : Trials(interface_.inputs)) {
     trial.outputs = {output};
     const absl::StatusOr<std::vector<TensorType>> types = OutputTypes(program_, trial);
-    if (types.ok()) return types->front();
+    if (types.ok()) return types->empty() ? std::nullopt : std::optional(types->front());
     // If the model's own outputs can be had, the inputs are not at fault.
     trial.outputs = NamesOf(program_.outputs);
     if (OutputTypes(program_, trial).ok()) refusal = types.status();
@@ -296,10 +297,12 @@ absl::StatusOr<Description> Describe(Program& program, const ModelConfig& config
 absl::StatusOr<std::vector<TensorType>> OutputTypes(const Program& program,
                                                     const Signature& signature) {
   for (const NamedType& input : signature.inputs) PD_RETURN_IF_ERROR(Validate(input.type.shape));
-  PD_ASSIGN_OR_RETURN(const Graph graph, program.segment->Lower(signature));
+  const absl::StatusOr<Graph> graph = program.segment->Lower(signature);
   std::vector<TensorType> types;
-  types.reserve(graph.outputs.size());
-  for (const auto output : graph.outputs) types.push_back(graph[output].type);
+  if (AsStaged(*program.segment, graph.status()) != nullptr) return types;
+  PD_RETURN_IF_ERROR(graph.status());
+  types.reserve(graph->outputs.size());
+  for (const auto output : graph->outputs) types.push_back((*graph)[output].type);
   return types;
 }
 

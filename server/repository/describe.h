@@ -21,7 +21,8 @@ struct Description {
 // files. Fails if the model contradicts its config or its own declared shapes.
 absl::StatusOr<Description> Describe(Program& program, const ModelConfig& config);
 
-// The types of `signature.outputs`, found without planning or running.
+// The types of `signature.outputs`, found without planning or running. None if the model runs in
+// stages, so that only a run can tell.
 absl::StatusOr<std::vector<TensorType>> OutputTypes(const Program& program,
                                                     const Signature& signature);
 

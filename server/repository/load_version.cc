@@ -41,7 +41,7 @@ absl::StatusOr<Program> ReadProgram(const VersionSource& source, Warnings& warni
   std::ranges::copy(config->warnings, std::back_inserter(warnings));
   PD_ASSIGN_OR_RETURN(ModelFiles files, source.located.files);
   ConfineLabels(files, config->folder, warnings);
-  PD_ASSIGN_OR_RETURN(Program program, LoadProgram(files));
+  PD_ASSIGN_OR_RETURN(Program program, LoadProgram(files, config->load_options()));
   std::ranges::copy(program.warnings, std::back_inserter(warnings));
   WarnOfOtherNames(*config, source.located.name, program, warnings);
   return program;

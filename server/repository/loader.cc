@@ -41,10 +41,11 @@ Loader::Loader(Repository& repository, Scheduler& scheduler, Metrics& metrics,
       metrics_(metrics),
       options_(std::move(options)),
       mode_(options_.mode.value_or(ControlMode::kPoll)),
-      serving_(std::move(serving)) {}
+      serving_(std::move(serving)),
+      scanner_(options_.path) {}
 
 absl::Status Loader::Start(Health& health) {
-  PD_ASSIGN_OR_RETURN(Scan scan, ScanRepository(options_.path));
+  PD_ASSIGN_OR_RETURN(Scan scan, scanner_.Run());
   PD_RETURN_IF_ERROR(CheckFirstScan(scan));
   last_scan_ = Clock::now();
   std::vector<ModelEntry> entries;
@@ -69,7 +70,8 @@ absl::Status Loader::CheckFirstScan(const Scan& scan) const {
   if (scan.empty()) {
     return absl::NotFoundError(
         Text("no models in ", Printable(options_.path),
-             ": expected an MXNet checkpoint (NAME-symbol.json and NAME-0000.params) there, in its "
+             ": expected an MXNet checkpoint (NAME-symbol.json and NAME-0000.params), NAME.onnx, "
+             "NAME.pb (TensorFlow) or model.json (TF.js) there, in its "
              "folders, or in NAME/VERSION/ as in a Triton repository; to wait for some, pass "
              "--model-control-mode poll"));
   }
@@ -176,7 +178,7 @@ Instant Loader::NextScan() const {
 }
 
 void Loader::Rescan() {
-  const absl::StatusOr<Scan> scan = Guarded([this] { return ScanRepository(options_.path); });
+  const absl::StatusOr<Scan> scan = Guarded([this] { return scanner_.Run(); });
   last_scan_ = Clock::now();
   if (std::exchange(scan_status_, scan.status()) != scan.status() && !scan.ok()) {
     Log(Severity::kWarning, "keeping the models as they are: ", scan.status().message());
@@ -264,7 +266,7 @@ void Loader::Publish(const std::string& name) {
 absl::Status Loader::LoadNow(const std::string& name, const std::optional<std::string>& config) {
   std::map<std::string, std::string> json_configs;
   if (config) json_configs[name] = *config;
-  PD_ASSIGN_OR_RETURN(const Scan scan, ScanRepository(options_.path, json_configs));
+  PD_ASSIGN_OR_RETURN(const Scan scan, scanner_.Run(json_configs));
   List(scan);
   const auto source = scan.find(name);
   if (source == scan.end()) return NoSuchModel(name);

@@ -68,6 +68,7 @@ class Loader : public ModelControl {
   const ControlMode mode_;
   const ServingOptions serving_;
 
+  Scanner scanner_;
   std::map<std::string, Rollout> rollouts_;
   // In explicit mode, the highest version of every model in the files, loaded or not.
   std::map<std::string, int64_t> listed_;

@@ -23,10 +23,13 @@ std::string StampOfFile(const std::string& path) {
               info.st_mtim.tv_nsec, " ", info.st_ctim.tv_sec, ".", info.st_ctim.tv_nsec, "\n");
 }
 
-std::string StampOfVersion(const LocatedModel& located, const ConfigSource& config) {
+std::string StampOfVersion(const VersionSource& source) {
+  const LocatedModel& located = source.located;
+  const ConfigSource& config = source.config;
   std::string stamp = Text(config.stamp, "\n");
   if (!located.files.ok()) return Text(stamp, located.files.status().message());
   for (const std::string& path : located.files->AllPaths()) stamp += StampOfFile(path);
+  for (const std::string& path : source.data_files) stamp += StampOfFile(path);
   if (!config.parsed.ok()) return stamp;
   for (const std::string& name : (*config.parsed)->NamedFiles()) {
     stamp += StampOfFile(located.folder + name);
@@ -97,11 +100,11 @@ class Configs {
   std::map<std::pair<bool, std::string>, ParsedConfig> parsed_;
 };
 
-void AddVersion(ModelSource& model, LocatedModel located) {
-  const int64_t version = located.version;
-  std::string stamp = StampOfVersion(located, model.config);
-  model.versions.emplace(version,
-                         VersionSource{std::move(located), model.config, std::move(stamp)});
+void AddVersion(ModelSource& model, LocatedModel located,
+                std::vector<std::string> data_files = {}) {
+  VersionSource source{std::move(located), model.config, std::move(data_files)};
+  source.stamp = StampOfVersion(source);
+  model.versions.emplace(source.located.version, std::move(source));
 }
 
 void AddMissingVersions(const std::string& name, ModelSource& model) {
@@ -116,7 +119,7 @@ void AddMissingVersions(const std::string& name, ModelSource& model) {
 
 }  // namespace
 
-bool VersionSource::IsUnchanged() const { return StampOfVersion(located, config) == stamp; }
+bool VersionSource::IsUnchanged() const { return StampOfVersion(*this) == stamp; }
 
 bool VersionSource::KeepsItsFolder() const {
   std::error_code ignored;
@@ -126,22 +129,28 @@ bool VersionSource::KeepsItsFolder() const {
          std::filesystem::is_directory(folder, ignored);
 }
 
-absl::StatusOr<Scan> ScanRepository(const std::string& path,
-                                    const std::map<std::string, std::string>& json_configs) {
+absl::StatusOr<Scan> Scanner::Run(const std::map<std::string, std::string>& json_configs) {
   Configs configs(json_configs);
   const auto choose_file = [&configs](const std::string& name, const std::string& config_path) {
     const absl::StatusOr<ModelConfig>& config = configs.Of(name, config_path).config;
     return config.ok() ? config->model_file : "";
   };
-  PD_ASSIGN_OR_RETURN(std::vector<LocatedModel> located, LocateVersions(path, choose_file));
+  PD_ASSIGN_OR_RETURN(std::vector<LocatedModel> located, LocateVersions(path_, choose_file));
   std::error_code ignored;
-  const bool is_folder = std::filesystem::is_directory(path, ignored);
+  const bool is_folder = std::filesystem::is_directory(path_, ignored);
 
+  auto known = std::exchange(data_files_, {});
   Scan scan;
   for (LocatedModel& version : std::views::reverse(located)) {
     const auto [model, is_new] = scan.try_emplace(version.name);
-    if (is_new) model->second.config = configs.For(version, is_folder ? path : version.folder);
-    AddVersion(model->second, std::move(version));
+    if (is_new) model->second.config = configs.For(version, is_folder ? path_ : version.folder);
+    std::vector<std::string> data_files;
+    if (version.files.ok() && version.files->format != ModelFormat::kMxnet) {
+      const std::string graph = StampOfFile(version.files->graph_path);
+      data_files = known.contains(graph) ? known[graph] : FindDataFiles(*version.files);
+      data_files_[graph] = data_files;
+    }
+    AddVersion(model->second, std::move(version), std::move(data_files));
   }
   for (auto& [name, model] : scan) AddMissingVersions(name, model);
   return scan;

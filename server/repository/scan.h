@@ -1,11 +1,12 @@
 // One look at a repository's files: which models and versions it has, and a mark of each that
-// changes when its files do. It opens no weights.
+// changes when its files do. It reads a graph only when that has changed.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "core/frontends/locate.h"
 #include "server/repository/config.h"
@@ -20,7 +21,8 @@ struct ConfigSource {
 struct VersionSource {
   LocatedModel located;
   ConfigSource config;
-  std::string stamp;  // Never empty.
+  std::vector<std::string> data_files;  // See `FindDataFiles`.
+  std::string stamp;                    // Never empty.
 
   // Looks at the files again.
   bool IsUnchanged() const;
@@ -37,8 +39,19 @@ struct ModelSource {
 // By the model's name.
 using Scan = std::map<std::string, ModelSource>;
 
-// `json_configs` take the place of their models' config.pbtxt. Fails only if `path` cannot be read.
-absl::StatusOr<Scan> ScanRepository(const std::string& path,
-                                    const std::map<std::string, std::string>& json_configs = {});
+// For one thread.
+class Scanner {
+ public:
+  explicit Scanner(std::string path) : path_(std::move(path)) {}
+
+  // `json_configs` take the place of their models' config.pbtxt. Fails only if the repository's own
+  // path cannot be read.
+  absl::StatusOr<Scan> Run(const std::map<std::string, std::string>& json_configs = {});
+
+ private:
+  std::string path_;
+  // What the last scan found, by the stamp of the graph that names them.
+  std::map<std::string, std::vector<std::string>> data_files_;
+};
 
 }  // namespace predictd::server
