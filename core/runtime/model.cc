@@ -22,13 +22,33 @@ absl::Status CheckInput(const NamedType& input, const TensorSpec& spec) {
   return valid.ok() ? valid : WithContext(valid, Text("input ", Quoted(input.name)));
 }
 
-absl::Status CheckDistinct(const std::vector<std::string>& outputs) {
-  if (outputs.size() < 2) return absl::OkStatus();
-  std::vector<std::string_view> names(outputs.begin(), outputs.end());
+absl::Status CheckDistinct(const std::vector<std::string>& asked, std::string_view what) {
+  if (asked.size() < 2) return absl::OkStatus();
+  std::vector<std::string_view> names(asked.begin(), asked.end());
   std::sort(names.begin(), names.end());
   const auto repeated = std::adjacent_find(names.begin(), names.end());
   if (repeated == names.end()) return absl::OkStatus();
-  return Invalid("output ", Quoted(*repeated), " is asked for twice");
+  return Invalid(what, " ", Quoted(*repeated), " is asked for twice");
+}
+
+// Sets the outputs' gradients aside while the rest is normalised, and then puts them last.
+absl::StatusOr<Signature> NormalizeWithGradients(const Model& model, Signature signature) {
+  if (signature.outputs.empty()) return Invalid("gradients need their outputs to be named");
+  PD_RETURN_IF_ERROR(CheckDistinct(signature.outputs, "output"));
+  PD_RETURN_IF_ERROR(CheckDistinct(signature.wrt, "the gradient of"));
+  std::vector<NamedType> seeds;
+  for (const std::string& output : signature.outputs) {
+    const std::string name = GradientName(output);
+    const auto seed = std::ranges::find(signature.inputs, name, &NamedType::name);
+    if (seed == signature.inputs.end()) return Invalid("input ", Quoted(name), " is missing");
+    seeds.push_back(std::move(*seed));
+    signature.inputs.erase(seed);
+  }
+  std::vector<std::string> wrt = std::exchange(signature.wrt, {});
+  PD_ASSIGN_OR_RETURN(Signature normal, model.Normalize(std::move(signature)));
+  normal.inputs.insert(normal.inputs.end(), seeds.begin(), seeds.end());
+  normal.wrt = std::move(wrt);
+  return normal;
 }
 
 // One run may pass through dozens of pieces.
@@ -63,6 +83,7 @@ PlanCacheStats Model::plan_cache_stats() const {
 size_t Model::weight_bytes() const { return program_.stored_weight_bytes + constants_->bytes(); }
 
 absl::StatusOr<Signature> Model::Normalize(Signature signature) const {
+  if (!signature.wrt.empty()) return NormalizeWithGradients(*this, std::move(signature));
   const std::vector<TensorSpec>& specs = program_.inputs;
   absl::InlinedVector<NamedType*, 8> in_order(specs.size(), nullptr);
   for (NamedType& input : signature.inputs) {
@@ -87,7 +108,7 @@ absl::StatusOr<Signature> Model::Normalize(Signature signature) const {
       return Invalid("input ", Quoted(specs[index].name), " is missing; expected ", NamesOf(specs));
     }
   }
-  PD_RETURN_IF_ERROR(CheckDistinct(signature.outputs));
+  PD_RETURN_IF_ERROR(CheckDistinct(signature.outputs, "output"));
   normal.outputs = std::move(signature.outputs);
   if (normal.outputs.empty()) {
     for (const TensorSpec& output : program_.outputs) normal.outputs.push_back(output.name);
@@ -110,7 +131,8 @@ absl::StatusOr<std::shared_ptr<const Plan>> Model::GetPlan(
         std::shared_ptr<const Plan> built,
         BuildPlan(program_, signature, {device, *constants_, *pieces_, compile_options_}));
     // While the plan holds the weights, so that the check shares them.
-    if (check_) PD_RETURN_IF_ERROR(check_->Verify(device, signature, *constants_));
+    if (check_)
+      PD_RETURN_IF_ERROR(check_->Verify(device, WithoutGradients(signature), *constants_));
     return built;
   });
   if (plan.ok() || signature.inputs.empty()) return plan;

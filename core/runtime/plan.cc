@@ -4,6 +4,7 @@
 
 #include "core/graph/graph.h"
 #include "core/passes/rows.h"
+#include "core/runtime/gradient_graph.h"
 #include "core/runtime/interpreter.h"
 
 namespace predictd {
@@ -38,11 +39,28 @@ std::vector<NamedType> OpenOutputs(const Program& program, const Signature& sign
   return outputs;
 }
 
+absl::StatusOr<std::shared_ptr<const Plan>> BuildGradientPlan(const Program& program,
+                                                              const Signature& signature,
+                                                              const StagingContext& context) {
+  PD_ASSIGN_OR_RETURN(Graph graph, LowerGradients(program, signature));
+  auto plan = std::make_shared<Plan>(Plan{.device = context.device, .signature = signature});
+  std::vector<std::string> names = signature.outputs;
+  std::ranges::transform(signature.wrt, std::back_inserter(names), GradientName);
+  for (size_t index = 0; index < names.size(); ++index) {
+    plan->outputs.push_back({names[index], graph[graph.outputs[index]].type});
+  }
+  plan->row_independence = absl::FailedPreconditionError("gradients may sum over the rows");
+  PD_ASSIGN_OR_RETURN(plan->executable, CompileWithControl(*context.device, std::move(graph),
+                                                           context.constants, context.options));
+  return plan;
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Plan>> BuildPlan(const Program& program,
                                                       const Signature& signature,
                                                       const StagingContext& context) {
+  if (!signature.wrt.empty()) return BuildGradientPlan(program, signature, context);
   const Segment& segment = *program.segment;
   auto plan = std::make_shared<Plan>(Plan{.device = context.device, .signature = signature});
   absl::StatusOr<Graph> graph = segment.Lower(signature);
