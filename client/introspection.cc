@@ -55,7 +55,7 @@ describe::LayerRow DecodeLayer(const v1::DescribeResponse::Layer& layer) {
                          .summary = Printable(layer.summary()),
                          .outputs = DecodeRows(layer.outputs()),
                          .shared_parameters = layer.shared_parameters(),
-                         .timed_with = Printable(layer.timed_with())};
+                         .is_fused = layer.fused()};
   if (layer.has_parameters()) row.parameters = layer.parameters();
   if (layer.has_flops()) row.flops = layer.flops();
   if (layer.has_seconds()) row.seconds = layer.seconds();
