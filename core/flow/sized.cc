@@ -164,9 +164,9 @@ UniqueEntries Unique(const Call& call, Value x, int64_t axis, UniqueOrder order)
       size == 0 ? 0 : call.KnownInt(Reduce(ReduceKind::kMaximum, inverse, {0}, false)) + 1;
   const Value zeros = Full(builder, {DType::kInt64, {count}}, 0);
   // The last update wins, so they go in backwards.
-  Value first_places = Scatter(zeros, Slice(inverse, 0, size - 1, size, -1),
-                               Slice(Iota(builder, size), 0, size - 1, size, -1), 0,
-                               IndexMode::kClamp);
+  Value first_places =
+      Scatter(zeros, Slice(inverse, 0, size - 1, size, -1),
+              Slice(Iota(builder, size), 0, size - 1, size, -1), 0, IndexMode::kClamp);
   if (order == UniqueOrder::kFirstSeen) {
     const Value by_place = TopIndices(first_places, 0, count, /*descending=*/false);
     first_places = Gather(first_places, by_place, 0, IndexMode::kClamp);
@@ -250,10 +250,9 @@ RankedBoxes RankBoxes(const Call& call, Value boxes, Value scores, const Suppres
   const Value picks = Reshape(order, {scores.dim(0), scores.dim(1) * scores.dim(2), 1});
   const Value ranked = GatherElements(corners, picks, 1, IndexMode::kClamp);
   const Value candidates =
-      options.score_threshold
-          ? Less(Cast(AsScalar(call, *options.score_threshold), scores.dtype()),
-                 GatherElements(scores, order, 2, IndexMode::kClamp))
-          : Full(builder, {DType::kBool, scores.shape()}, 1);
+      options.score_threshold ? Less(Cast(AsScalar(call, *options.score_threshold), scores.dtype()),
+                                     GatherElements(scores, order, 2, IndexMode::kClamp))
+                              : Full(builder, {DType::kBool, scores.shape()}, 1);
   const Value is_kept = SuppressOverlaps(
       Reshape(ranked, {lists[0], lists[1], 4}), Full(builder, {DType::kInt64, lists}, 0),
       Reshape(candidates, lists), {.threshold = options.overlap, .max_kept = options.max_kept});

@@ -125,10 +125,14 @@ Value ScatterNd(Value base, Value coordinates, Value updates, IndexMode mode,
 
 Value Accumulate(BinaryKind kind, Value x, int64_t axis) {
   if (kind == BinaryKind::kAdd) return CumulativeSum(x, axis);
+  return Accumulate([kind](Value a, Value b) { return Apply(kind, a, b); }, x, axis);
+}
+
+Value Accumulate(absl::FunctionRef<Value(Value, Value)> combine, Value x, int64_t axis) {
   const int64_t count = x.dim(axis);
   for (int64_t reach = 1; reach < count; reach *= 2) {
     const Value combined =
-        Apply(kind, Slice(x, axis, 0, count - reach), Slice(x, axis, reach, count - reach));
+        combine(Slice(x, axis, 0, count - reach), Slice(x, axis, reach, count - reach));
     x = Concat(std::array{Slice(x, axis, 0, reach), combined}, axis);
   }
   return x;

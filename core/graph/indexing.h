@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "core/graph/builder.h"
 
 namespace predictd {
@@ -29,8 +30,9 @@ Value ScatterRows(Value base, Value indices, Value updates, ops::IndexMode mode,
 Value ScatterNd(Value base, Value coordinates, Value updates, ops::IndexMode mode,
                 Combination combination = std::nullopt);
 
-// Each entry of `axis` combined with all before it, by an associative kind.
+// Each entry of `axis` combined with all before it, by an associative kind or formula.
 Value Accumulate(ops::BinaryKind kind, Value x, int64_t axis);
+Value Accumulate(absl::FunctionRef<Value(Value, Value)> combine, Value x, int64_t axis);
 
 // Adds `axis`, of size `depth`, which holds `on` at each index and `off` elsewhere. An index
 // outside [0, depth) marks nothing.

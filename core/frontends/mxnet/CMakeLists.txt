@@ -18,7 +18,6 @@ predictd_library(predictd_mxnet
     operators/contractions.cc
     operators/control_flow.cc
     operators/creation.cc
-    operators/elimination.cc
     operators/families.cc
     operators/geometry.cc
     operators/images.cc

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "core/frontends/mxnet/operators/elimination.h"
 #include "core/frontends/mxnet/operators/families.h"
+#include "core/graph/elimination.h"
 
 namespace predictd::mxnet {
 namespace {

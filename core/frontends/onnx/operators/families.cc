@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "core/frontends/onnx/operators/common.h"
+
 namespace predictd::onnx {
 namespace {
 
@@ -42,10 +44,19 @@ constexpr auto kElementTypes = std::to_array<ElementType>({
     {"float8e8m0"},
     {"uint2"},
     {"int2"},
+    {"float6e2m3"},
+    {"float6e3m2"},
 });
 
 std::vector<flow::Operator> JoinFamilies() {
   std::vector<flow::Operator> rows;
+  for (const auto family :
+       {ActivationOperators, AttentionOperators, ConvolutionOperators, DetectionOperators,
+        ElementwiseOperators, IndexingOperators, NormalizationOperators, PoolingOperators,
+        ProductOperators, QuantizationOperators, RecurrentOperators, ReductionOperators,
+        ResizingOperators, SamplingOperators, ShapeOperators, SignalOperators, SlicingOperators}) {
+    std::ranges::copy(family(), std::back_inserter(rows));
+  }
   return rows;
 }
 

@@ -4,7 +4,7 @@
 
 #include "core/graph/builder.h"
 
-namespace predictd::mxnet {
+namespace predictd {
 
 // The x for which a x = b. Neither result is finite if `a` is singular.
 Value Solve(Value a, Value b);
@@ -16,4 +16,4 @@ Value Pivots(Value a);
 // Reads the lower triangle alone. A matrix that is not positive definite gives NaN.
 Value Cholesky(Value a);
 
-}  // namespace predictd::mxnet
+}  // namespace predictd

@@ -1,8 +1,8 @@
-#include "core/frontends/mxnet/operators/elimination.h"
+#include "core/graph/elimination.h"
 
-#include "core/frontends/mxnet/operators/families.h"
+#include "core/graph/arrays.h"
 
-namespace predictd::mxnet {
+namespace predictd {
 namespace {
 
 using namespace arrays;
@@ -82,4 +82,4 @@ Value Cholesky(Value a) {
   return Concat(columns, -1);
 }
 
-}  // namespace predictd::mxnet
+}  // namespace predictd
