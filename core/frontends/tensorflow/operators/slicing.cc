@@ -1,0 +1,327 @@
+// Operators that cut, pad and reorder the entries of axes.
+#include <algorithm>
+#include <bit>
+
+#include "core/flow/sized.h"
+#include "core/frontends/tensorflow/operators/rows.h"
+
+namespace predictd::tensorflow::operators {
+namespace {
+
+// Entry `index` of a vector. Where the vector was packed from scalars this is the scalar itself,
+// which stays a constant though its neighbours are data.
+Value EntryOfPacked(Value vector, int index) {
+  const Node& node = vector.node();
+  const auto part = [&](NodeId id) { return Value(vector.builder(), id); };
+  const auto is_single = [&](NodeId id) { return part(id).dim(0) == 1; };
+  if (node.As<ops::Concat>() == nullptr || !std::ranges::all_of(node.inputs, is_single)) {
+    return Entry(vector, 0, index);
+  }
+  return Reshape(part(node.inputs[index]), {});
+}
+
+// The entries of a vector of integers. Those that are constants become literals, all at one asking.
+std::vector<Value> Bounds(const Call& call, Value vector, int count, std::string_view role) {
+  RequireShape(call, vector, {count}, role);
+  std::vector<Value> bounds;
+  if (vector.node().is_constant()) {
+    for (const int64_t bound : call.KnownInts(vector)) {
+      bounds.push_back(Integers(call.builder(), {bound}));
+    }
+  } else {
+    for (int index = 0; index < count; ++index) bounds.push_back(EntryOfPacked(vector, index));
+  }
+  return bounds;
+}
+
+// `count` entries of `axis` from `begin`, which may be data.
+Value Window(const Call& call, Value x, int axis, Value begin, int64_t count) {
+  if (!begin.node().is_constant()) {
+    const Value first = Cast(Reshape(begin, {}), DType::kInt64);
+    return Gather(x, Iota(call.builder(), count) + first, axis, IndexMode::kRefuse);
+  }
+  const int64_t first = call.KnownInt(begin);
+  call.Require(first >= 0 && first <= x.dim(axis), "cannot start at ", first, " along axis ", axis,
+               " of ", x.shape());
+  return Slice(x, axis, first, count);
+}
+
+Value SliceOp(const Call& call) {
+  Value x = call[0];
+  const std::vector<Value> begins = Bounds(call, call[1], x.rank(), "'begin'");
+  const Shape sizes = KnownVector(call, call[2], "sizes", x.rank());
+  for (int axis = 0; axis < sizes.rank(); ++axis) {
+    const int64_t whole = x.dim(axis);
+    const int64_t size = sizes[axis] != -1
+                             ? sizes[axis]
+                             : whole - std::clamp<int64_t>(call.KnownInt(begins[axis]), 0, whole);
+    call.Require(size >= 0 && size <= whole, "cannot take ", size, " entries along axis ", axis,
+                 " of ", call[0].shape());
+    // An axis that is taken whole may be the batch, whose size must not enter the graph.
+    if (size == whole && begins[axis].node().is_constant() && call.KnownInt(begins[axis]) == 0) {
+      continue;
+    }
+    x = Window(call, x, axis, begins[axis], size);
+  }
+  return x;
+}
+
+// Python's x[...], as StridedSlice encodes it: bit i of each mask speaks of subscript i.
+class Subscripts {
+ public:
+  explicit Subscripts(Attributes& attributes)
+      : open_begin_(attributes.Int("begin_mask", 0)),
+        open_end_(attributes.Int("end_mask", 0)),
+        ellipsis_(attributes.Int("ellipsis_mask", 0)),
+        new_axis_(attributes.Int("new_axis_mask", 0) & ~ellipsis_),
+        shrink_(attributes.Int("shrink_axis_mask", 0)) {
+    attributes.Require(std::popcount(ellipsis_) <= 1, "expected at most one ellipsis");
+  }
+
+  // The bounds and steps are inputs 1 to 3.
+  Value Of(const Call& call, Value x) const {
+    const Shape steps = KnownVector(call, call[3], "strides");
+    const int count = steps.rank();
+    call.Require(count <= kMaxRank, "expected at most ", kMaxRank, " subscripts, found ", count);
+    const std::vector<Value> begins = Bounds(call, call[1], count, "'begin'");
+    const std::vector<Value> ends = Bounds(call, call[2], count, "'end'");
+    const int named = count - std::popcount((ellipsis_ | new_axis_) & ((uint64_t{1} << count) - 1));
+    const int unnamed = x.rank() - named;
+    call.Require(unnamed >= 0, "found ", named, " subscripts for ", x.shape());
+
+    std::vector<flow::AxisSlice> ranges;
+    for (int i = 0, axis = 0; i < count; ++i) {
+      if (Has(ellipsis_, i)) {
+        axis += unnamed;
+      } else if (Has(new_axis_, i)) {
+        x = InsertAxis(x, axis++);
+      } else if (Has(shrink_, i)) {
+        call.Require(steps[i] > 0, "expected a positive stride at an index, found ", steps[i]);
+        x = Pick(call, x, axis, begins[i]);
+      } else {
+        call.Require(steps[i] != 0, "stride ", i, " is zero");
+        flow::AxisSlice range{.axis = axis++, .step = steps[i]};
+        if (!Has(open_begin_, i)) range.begin = begins[i];
+        if (!Has(open_end_, i)) range.end = ends[i];
+        if (range.begin || range.end || range.step != 1) ranges.push_back(range);
+      }
+    }
+    return flow::StridedSlice(call, x, ranges);
+  }
+
+ private:
+  static bool Has(uint64_t mask, int bit) { return (mask >> bit & 1) != 0; }
+
+  static Value Pick(const Call& call, Value x, int axis, Value index) {
+    if (!index.node().is_constant()) return Gather(x, index, axis, IndexMode::kFromEnd);
+    const int64_t place = call.KnownInt(index);
+    const int64_t size = x.dim(axis);
+    call.Require(place >= -size && place < size, "index ", place, " is outside an axis of ", size);
+    return Entry(x, axis, place < 0 ? place + size : place);
+  }
+
+  uint64_t open_begin_;
+  uint64_t open_end_;
+  uint64_t ellipsis_;
+  uint64_t new_axis_;
+  uint64_t shrink_;
+};
+
+Formula StridedSlice(Attributes& attributes) {
+  return [subscripts = Subscripts(attributes)](const Call& call) {
+    return subscripts.Of(call, call[0]);
+  };
+}
+
+Formula StridedSliceUpdate(Attributes& attributes) {
+  return [subscripts = Subscripts(attributes)](const Call& call) {
+    const Value x = call[0];
+    const Value all_places = Reshape(Iota(call.builder(), x.shape().elements()), x.shape());
+    const Value places = subscripts.Of(call, all_places);
+    const Value updates = Broadcast(Like(call[4], x), places.shape());
+    return Reshape(Scatter(Flatten(x, 0), places, updates, 0, IndexMode::kClamp), x.shape());
+  };
+}
+
+// Pads the axes from `first_axis` on. `widths` has a pair for each.
+Value Padded(Value x, Value filler, int first_axis, const Shape& widths) {
+  for (int at = 0; at < widths.rank(); at += 2) {
+    x = PadWith(filler, x, first_axis + at / 2, widths[at], widths[at + 1]);
+  }
+  return x;
+}
+
+Value PadOp(const Call& call) {
+  const Value x = call[0];
+  const Value filler = call.Has(2) ? Like(ScalarOf(call, call[2], "the filler"), x) : Number(x, 0);
+  return Padded(x, filler, 0, KnownWidths(call, call[1], x.rank(), "paddings"));
+}
+
+Formula MirrorPad(Attributes& attributes) {
+  const bool reflects = attributes.Choice("mode", {"REFLECT", "SYMMETRIC"}) == "REFLECT";
+  return [reflects](const Call& call) {
+    Value x = call[0];
+    const Shape widths = KnownWidths(call, call[1], x.rank(), "paddings");
+    for (int at = 0; at < widths.rank(); at += 2) {
+      const int64_t widest = std::max(widths[at], widths[at + 1]);
+      if (widest == 0) continue;
+      call.Require(widest <= x.dim(at / 2) - (reflects ? 1 : 0), "axis ", at / 2, " of ",
+                   call[0].shape(), " is too short to mirror ", widest, " entries");
+      x = PadWithEntries(x, at / 2, widths[at], widths[at + 1],
+                         reflects ? Continuation::kReflect : Continuation::kSymmetric);
+    }
+    return x;
+  };
+}
+
+Value ReverseV2(const Call& call) {
+  Value x = call[0];
+  std::vector<bool> is_reversed(x.rank());
+  for (const int64_t axis : KnownVector(call, call[1], "axes")) {
+    x = Reversed(x, axis);
+    call.Require(!call.builder().ok() || !is_reversed[x.Axis(axis)], "axis ", axis, " is repeated");
+    is_reversed[x.Axis(axis)] = true;
+  }
+  return x;
+}
+
+Value ReverseV1(const Call& call) {
+  Value x = call[0];
+  const Shape marks = KnownVector(call, call[1], "marks", x.rank());
+  for (int axis = 0; axis < marks.rank(); ++axis) {
+    if (marks[axis] != 0) x = Reversed(x, axis);
+  }
+  return x;
+}
+
+Formula ReverseSequence(Attributes& attributes) {
+  const int64_t time_axis = attributes.Int("seq_dim");
+  const int64_t batch_axis = attributes.Int("batch_dim", 0);
+  return
+      [=](const Call& call) { return ReverseSequences(call[0], call[1], time_axis, batch_axis); };
+}
+
+Value Roll(const Call& call) {
+  Value x = call[0];
+  const Shape axes = KnownVector(call, call[2], "axes");
+  RequireShape(call, call[1], call[2].shape(), "shifts");
+  const Value shifts = Flatten(Cast(call[1], DType::kInt64), 0);
+  for (int i = 0; i < axes.rank(); ++i) {
+    const Value sources = Iota(call.builder(), x.dim(axes[i])) - Entry(shifts, 0, i);
+    x = Gather(x, sources, axes[i], IndexMode::kWrap);
+  }
+  return x;
+}
+
+template <bool kToSpace>
+Formula MoveDepth(Attributes& attributes) {
+  const int64_t side = attributes.Int("block_size");
+  attributes.Require(side >= 2, "attribute 'block_size': expected 2 or more, found ", side);
+  return [side, layout = Layout::Read(attributes)](const Call& call) {
+    RequireRank(call, call[0], 4, "images");
+    const Value x = layout.ToCore(call[0]);
+    return layout.FromCore(kToSpace ? DepthToSpace(x, side, DepthOrder::kBlockFirst)
+                                    : SpaceToDepth(x, side));
+  };
+}
+
+void RequireBlocks(const Call& call, const Shape& block) {
+  call.Require(Validate(block).ok() && block.elements() > 0 && block.rank() < call[0].rank(),
+               "cannot cut ", call[0].shape(), " into blocks of ", block);
+}
+
+// The place within its block becomes the outer part of a pixel's number in the batch.
+Value SpaceToBatch(const Call& call, const Shape& block, Value paddings) {
+  RequireBlocks(call, block);
+  const int count = block.rank();
+  const Value x =
+      Padded(call[0], Number(call[0], 0), 1, KnownWidths(call, paddings, count, "paddings"));
+  Shape split = {x.dim(0)};
+  Shape inner_axes;
+  Shape outer_axes = {0};
+  for (int axis = 0; axis < count; ++axis) {
+    call.Require(x.dim(1 + axis) % block[axis] == 0, "blocks of ", block, " do not divide ",
+                 x.shape(), ", the input with its padding");
+    split.insert(split.end(), {x.dim(1 + axis) / block[axis], block[axis]});
+    outer_axes.push_back(1 + 2 * axis);
+    inner_axes.push_back(2 + 2 * axis);
+  }
+  const Shape rest = AxisRange(split.rank(), x.rank() + count);
+  const Value y = Transpose(Reshape(x, Joined(split, Part(x.shape(), 1 + count))),
+                            Joined(Joined(inner_axes, outer_axes), rest));
+  call.Require(call.builder().ok());
+  return Reshape(y, Joined({y.shape().Product(0, count + 1)}, Part(y.shape(), count + 1)));
+}
+
+Value BatchToSpace(const Call& call, const Shape& block, Value crops) {
+  RequireBlocks(call, block);
+  const int count = block.rank();
+  const Shape widths = KnownWidths(call, crops, count, "crops");
+  const Shape& from = call[0].shape();
+  call.Require(from[0] % block.elements() == 0, "blocks of ", block, " do not divide the batch of ",
+               from);
+  Shape joined = from.With(0, from[0] / block.elements());
+  const Value split = Reshape(call[0], Joined(block, joined));
+  call.Require(call.builder().ok());
+  Shape order = {count};
+  for (int axis = 0; axis < count; ++axis) {
+    order.insert(order.end(), {count + 1 + axis, axis});
+    joined[1 + axis] *= block[axis];
+  }
+  Value y = Reshape(Transpose(split, Joined(order, AxisRange(order.rank(), split.rank()))), joined);
+  for (int at = 0; at < widths.rank(); at += 2) {
+    const int axis = 1 + at / 2;
+    const int64_t kept = joined[axis] - widths[at] - widths[at + 1];
+    call.Require(kept >= 0, "cannot crop ", widths, " from ", joined);
+    y = Slice(y, axis, widths[at], kept);
+  }
+  return y;
+}
+
+using BlockMove = Value (*)(const Call&, const Shape& block, Value widths);
+
+template <BlockMove kMove>
+Value InBlocks(const Call& call) {
+  return kMove(call, KnownVector(call, call[1], "block sizes"), call[2]);
+}
+
+template <BlockMove kMove>
+Formula InSquares(Attributes& attributes) {
+  return [side = attributes.Int("block_size")](const Call& call) {
+    RequireRank(call, call[0], 4, "images");
+    return kMove(call, {side, side}, call[1]);
+  };
+}
+
+using enum Category;
+
+constexpr Operator kRows[] = {
+    {"Slice", kIndexing, "A box, by its corner and sizes.", "input begin size", Plain<SliceOp>},
+    {"StridedSlice", kIndexing, "Python's subscripts.", "input begin end strides", StridedSlice},
+    {"TensorStridedSliceUpdate", kIndexing, "Replaces what Python's subscripts pick.",
+     "input begin end strides value", StridedSliceUpdate},
+    {"Pad", kExpanding, "Pads with zeros.", "input paddings", Plain<PadOp>},
+    {"PadV2", kExpanding, "Pads with a value.", "input paddings constant_values", Plain<PadOp>},
+    {"MirrorPad", kExpanding, "Pads with mirror images.", "input paddings", MirrorPad},
+    {"ReverseV2", kRearranging, "Reverses the listed axes.", "tensor axis", Plain<ReverseV2>},
+    {"Reverse", kRearranging, "Reverses the marked axes.", "tensor dims", Plain<ReverseV1>},
+    {"ReverseSequence", kSequence, "Reverses each sequence, but not its padding.",
+     "input seq_lengths", ReverseSequence},
+    {"Roll", kRearranging, "Shifts entries around along axes.", "input shift axis", Plain<Roll>},
+    {"DepthToSpace", kRearranging, "Makes channels blocks of pixels.", "input", MoveDepth<true>},
+    {"SpaceToDepth", kRearranging, "Makes blocks of pixels channels.", "input", MoveDepth<false>},
+    {"SpaceToBatchND", kRearranging, "Deals the entries of blocks out to the batch.",
+     "input block_shape paddings", Plain<InBlocks<SpaceToBatch>>},
+    {"BatchToSpaceND", kRearranging, "The inverse of SpaceToBatchND.", "input block_shape crops",
+     Plain<InBlocks<BatchToSpace>>},
+    {"SpaceToBatch", kRearranging, "SpaceToBatchND for square blocks.", "input paddings",
+     InSquares<SpaceToBatch>},
+    {"BatchToSpace", kRearranging, "BatchToSpaceND for square blocks.", "input crops",
+     InSquares<BatchToSpace>},
+};
+
+}  // namespace
+
+std::span<const Operator> SlicingRows() { return kRows; }
+
+}  // namespace predictd::tensorflow::operators
