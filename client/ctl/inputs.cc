@@ -30,6 +30,11 @@ absl::StatusOr<std::pair<std::string, std::string>> SplitArgument(const std::str
     if (std::ranges::find(specs, name, &TensorSpec::name) != specs.end()) {
       return std::pair(name, argument.substr(at + 1));
     }
+    for (const TensorSpec& spec : specs) {  // TensorFlow's other spelling.
+      if (name == spec.name + ":0" || name + ":0" == spec.name) {
+        return std::pair(spec.name, argument.substr(at + 1));
+      }
+    }
   }
   const bool is_unnamed = first == std::string::npos || access(argument.c_str(), F_OK) == 0;
   if (is_unnamed && specs.size() == 1) return std::pair(specs[0].name, argument);

@@ -4,14 +4,24 @@
 #include "core/frontends/load_mxnet.h"
 #include "core/frontends/mxnet/companions.h"
 #include "core/frontends/onnx/onnx.h"
+#include "core/frontends/tensorflow/tensorflow.h"
 
 namespace predictd {
 namespace {
 
+tensorflow::Format TensorFlowFormat(const ModelFiles& files) {
+  using tensorflow::Format;
+  return files.format == ModelFormat::kTfjs ? Format::kTfjs : Format::kGraphDef;
+}
+
 absl::StatusOr<Program> LoadGraph(const ModelFiles& files, const LoadOptions& options) {
   if (files.format == ModelFormat::kOnnx) return onnx::LoadModel(files.graph_path);
-  (void)options;
-  return Unsupported("TensorFlow");
+  tensorflow::LoadOptions chosen{.outputs = options.outputs, .inputs = options.inputs};
+  if (options.list_rules != LoadOptions::ListRules::kOfTheFormat) {
+    const bool is_tfjs = options.list_rules == LoadOptions::ListRules::kTfjs;
+    chosen.list_rules = is_tfjs ? tensorflow::ListRules::kTfjs : tensorflow::ListRules::kTensorFlow;
+  }
+  return tensorflow::LoadModel(files.graph_path, TensorFlowFormat(files), chosen);
 }
 
 }  // namespace
@@ -32,17 +42,18 @@ absl::StatusOr<Program> LoadProgram(const ModelFiles& files, const LoadOptions& 
 absl::StatusOr<Outline> LoadOutline(const ModelFiles& files) {
   if (files.format == ModelFormat::kMxnet) return mxnet::ReadOutline(files);
   if (files.format == ModelFormat::kOnnx) return onnx::ReadOutline(files.graph_path);
-  return Unsupported("TensorFlow");
+  return tensorflow::ReadOutline(files.graph_path, TensorFlowFormat(files));
 }
 
 std::vector<std::string> FindDataFiles(const ModelFiles& files) {
   if (files.format == ModelFormat::kOnnx) return onnx::DataFiles(files.graph_path);
+  if (files.format == ModelFormat::kTfjs) return tensorflow::DataFiles(files.graph_path);
   return {};
 }
 
 std::vector<OperatorEntry> ListOperators(ModelFormat format) {
   if (format == ModelFormat::kMxnet) return mxnet::ListOperators();
-  return format == ModelFormat::kOnnx ? onnx::ListOperators() : std::vector<OperatorEntry>();
+  return format == ModelFormat::kOnnx ? onnx::ListOperators() : tensorflow::ListOperators();
 }
 
 }  // namespace predictd

@@ -19,6 +19,8 @@ struct LoadOptions {
   ListRules list_rules = ListRules::kOfTheFormat;
   // The model's own outputs, where its files do not say or say otherwise.
   std::vector<std::string> outputs;
+  // Those that the config lists. They may be inner tensors, which cuts off what comes before.
+  std::vector<std::string> inputs;
 };
 
 absl::StatusOr<Program> LoadProgram(const ModelFiles& files, const LoadOptions& options = {});

@@ -143,6 +143,7 @@ absl::Status ReadParameters(const inference::ModelConfig& message, ModelConfig& 
 LoadOptions ModelConfig::load_options() const {
   LoadOptions options{.list_rules = list_rules};
   for (const TensorConfig& output : outputs) options.outputs.push_back(output.name);
+  for (const TensorConfig& input : inputs) options.inputs.push_back(input.name);
   return options;
 }
 

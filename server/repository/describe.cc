@@ -85,6 +85,7 @@ class Describer {
 
 absl::Status Describer::AddInputs() {
   interface_.max_batch_size = config_.max_batch_size.value_or(0);
+  interface_.names_may_end_in_zero = program_.platform.starts_with("tensorflow");
   for (const TensorConfig& declared : config_.inputs) {
     const std::string where = Text("input ", Quoted(declared.name));
     if (const TensorSpec* spec = Named(program_.inputs, declared.name)) {

@@ -7,8 +7,14 @@ namespace {
 
 constexpr int64_t kAnySize = TensorSpec::kAnySize;
 
-const PublicTensor* Find(const std::vector<PublicTensor>& tensors, std::string_view name) {
-  const auto found = std::ranges::find(tensors, name, &PublicTensor::name);
+const PublicTensor* Find(const std::vector<PublicTensor>& tensors, std::string_view name,
+                         bool may_end_in_zero) {
+  auto found = std::ranges::find(tensors, name, &PublicTensor::name);
+  if (found == tensors.end() && may_end_in_zero) {
+    const std::string other =
+        name.ends_with(":0") ? Text(name.substr(0, name.size() - 2)) : Text(name, ":0");
+    found = std::ranges::find(tensors, other, &PublicTensor::name);
+  }
   return found == tensors.end() ? nullptr : &*found;
 }
 
@@ -47,17 +53,19 @@ bool Fits(const Shape& shape, const Shape& pattern) {
 }
 
 const PublicTensor* ModelInterface::FindInput(std::string_view name) const {
-  return Find(inputs, name);
+  return Find(inputs, name, names_may_end_in_zero);
 }
 
 const PublicTensor* ModelInterface::FindOutput(std::string_view name) const {
-  return Find(outputs, name);
+  return Find(outputs, name, names_may_end_in_zero);
 }
 
 absl::Status ModelInterface::AdaptInputs(std::vector<NamedTensor>& tensors) const {
   for (auto& [name, tensor] : tensors) {
     const PublicTensor* input = FindInput(name);
-    if (input == nullptr || !input->is_declared) continue;
+    if (input == nullptr) continue;
+    if (name != input->name) name = input->name;
+    if (!input->is_declared) continue;
     if (!Fits(tensor.shape(), input->shape)) {
       return Invalid("input ", Quoted(name), ": expected the shape ", input->shape,
                      " (dims in the model's config), found ", tensor.shape());

@@ -36,13 +36,15 @@ struct ModelInterface {
   int64_t max_batch_size = 0;
   // If set, the input that it names, which is never empty, also takes JPEG and PNG files.
   std::optional<image::Preprocessing> image;
+  // Whether "x" and "x:0" are one tensor, as in TensorFlow.
+  bool names_may_end_in_zero = false;
 
   // Null unless the tensor is public.
   const PublicTensor* FindInput(std::string_view name) const;
   const PublicTensor* FindOutput(std::string_view name) const;
 
   // Checks a request's shapes against the declared ones and `max_batch_size`, and applies
-  // `reshape`. Names and dtypes are left for the model to check.
+  // `reshape`. It spells names as the model does, and leaves wrong ones and dtypes to the model.
   absl::Status AdaptInputs(std::vector<NamedTensor>& tensors) const;
   // Undoes `reshape`. A shape that contradicts the declared one is INVALID_ARGUMENT.
   absl::Status AdaptOutputs(std::vector<NamedTensor>& tensors) const;

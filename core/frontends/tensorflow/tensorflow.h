@@ -25,6 +25,9 @@ struct LoadOptions {
   std::optional<ListRules> list_rules;
   // The model's own outputs. Empty means the signature's, or else the results that nothing reads.
   std::vector<std::string> outputs;
+  // Inputs beside the Placeholders, or other spellings of those. What would have computed one is
+  // cut off.
+  std::vector<std::string> inputs;
 };
 
 // Only what the model's own outputs need must be supported.
