@@ -28,7 +28,8 @@ Daemon::Daemon(const Flags& flags, std::unique_ptr<Scheduler> scheduler, Tokens 
       metrics_(flags.scheduler.metrics),
       scheduler_(std::move(scheduler)),
       loader_(repository_, *scheduler_, metrics_, flags.repository.loader,
-              {flags.repository.model, flags.scheduler.queue, flags.scheduler.batch}),
+              {flags.repository.model, flags.scheduler.queue, flags.scheduler.batch,
+               flags.protocol.service.allow_introspection}),
       service_(repository_, loader_, health_, metrics_, flags.protocol.service, std::move(tokens)) {
   metrics_.WatchDevices(*scheduler_);
 }

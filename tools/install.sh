@@ -7,7 +7,7 @@ declare -A package_groups=(
     libcli11-dev libdnnl-dev libexif-dev libgrpc++-dev libhwy-dev libjpeg-dev libpng-dev
     libprotobuf-dev libsimdjson-dev libspdlog-dev libssl-dev
     nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev"
-  [test]="libgmock-dev libgtest-dev openssl"
+  [test]="libgmock-dev libgtest-dev openssl chromium fonts-liberation2 graphviz"
   # MXNet's wheel needs the two libraries and does not bring them.
   [python]="python3-venv libgomp1 libquadmath0"
   # GluonCV imports OpenCV, which needs these.

@@ -123,7 +123,8 @@ class Tabulator {
 
   void AddLayer(int id) {
     const OutlineNode& node = outline_.nodes[id];
-    LayerRow row{Printable(node.name), Printable(node.op), Printable(node.summary)};
+    LayerRow row{Printable(node.name.empty() ? NameOf(outline_, {id, 0}) : node.name),
+                 Printable(node.op), Printable(node.summary)};
     for (int output = 0; output < std::ssize(node.outputs); ++output) {
       row.outputs.push_back(RowOf({id, output}));
     }

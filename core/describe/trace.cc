@@ -266,6 +266,9 @@ std::map<std::string_view, int> LayersByName(const Outline& outline) {
 }
 
 absl::StatusOr<Trace> TraceShapes(const Subject& subject, const std::vector<NamedShape>& shapes) {
+  if (subject.outline == nullptr) {
+    return absl::FailedPreconditionError("the model's graph could not be read when it was loaded");
+  }
   const Outline& outline = *subject.outline;
   Trace trace{.order = OrderNodes(outline), .is_lowered = std::vector<bool>(outline.nodes.size())};
   for (const OutlineNode& node : outline.nodes) {

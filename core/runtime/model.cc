@@ -80,6 +80,8 @@ PlanCacheStats Model::plan_cache_stats() const {
           .bytes = plans.bytes + pieces.bytes};
 }
 
+std::vector<CachedPlan> Model::ListPlans(size_t count) const { return plans_->List(count); }
+
 size_t Model::weight_bytes() const { return program_.stored_weight_bytes + constants_->bytes(); }
 
 absl::StatusOr<Signature> Model::Normalize(Signature signature) const {

@@ -43,6 +43,12 @@ struct PlanCacheStats {
   size_t bytes = 0;
 };
 
+struct CachedPlan {
+  std::string device;
+  std::vector<NamedType> inputs;
+  size_t bytes = 0;
+};
+
 // A Program, with the plans and derived weights that all its predictors share. Thread-safe. Hold it
 // in a `shared_ptr`, and run it through a Predictor.
 class Model {
@@ -54,6 +60,8 @@ class Model {
   const CompileOptions& compile_options() const { return compile_options_; }
 
   PlanCacheStats plan_cache_stats() const;
+  // At most `count`: those in real use before those on trial, and the latest used first.
+  std::vector<CachedPlan> ListPlans(size_t count) const;
   // The stored weights, and the folded and packed forms that live plans use.
   size_t weight_bytes() const;
 

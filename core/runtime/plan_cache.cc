@@ -66,6 +66,18 @@ PlanCacheStats PlanCache::stats() const {
   return stats;
 }
 
+std::vector<CachedPlan> PlanCache::List(size_t count) const {
+  std::vector<CachedPlan> plans;
+  const MutexLock lock(mutex_);
+  for (const Tier* tier : {&proven_, &on_trial_}) {
+    for (const Entry& entry : tier->entries) {
+      if (plans.size() == count) return plans;
+      plans.push_back({entry.plan->device->name(), entry.plan->signature.inputs, entry.bytes});
+    }
+  }
+  return plans;
+}
+
 std::shared_ptr<const Plan> PlanCache::Touch(const Key& key) {
   const auto found = index_.find(key);
   if (found == index_.end()) return nullptr;

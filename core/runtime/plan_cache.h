@@ -37,6 +37,8 @@ class PlanCache {
   bool EvictColdest(const Device& device, Evict which) ABSL_LOCKS_EXCLUDED(mutex_);
 
   PlanCacheStats stats() const ABSL_LOCKS_EXCLUDED(mutex_);
+  // As `Model::ListPlans`.
+  std::vector<CachedPlan> List(size_t count) const ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
   // Points into a plan, or at the arguments of the call that is building one.

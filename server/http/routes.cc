@@ -11,6 +11,7 @@
 #include "server/http/infer_exchange.h"
 #include "server/http/json_messages.h"
 #include "server/http/json_text.h"
+#include "server/http/status_page.h"
 
 namespace predictd::server {
 namespace {
@@ -196,17 +197,31 @@ HttpRouting Dispatch(Service& service, const HttpRequest& request, const Call& c
   return std::make_shared<RestCall>(service, call, std::move(fields), *std::move(in_flight));
 }
 
+// Nothing unless the path is one of the status page's.
+std::optional<HttpRouting> RouteToPage(StatusPage& page, const HttpRequest& request) {
+  std::optional<PathFields> graph =
+      Match("/ui/models/{name}/versions/{version}/graph/{format}", request.path);
+  if (request.path != "/" && request.path != "/ui/status" && !graph) return std::nullopt;
+  if (request.method != "GET") return WrongMethod("GET");
+  if (graph)
+    return page.Graph(request, graph->at("name"), graph->at("version"), graph->at("format"));
+  return request.path == "/" ? page.Html(request) : page.Data(request);
+}
+
 }  // namespace
 
 HttpHandler ApiRoutes(Service& service) {
-  return [&service](const HttpRequest& request) -> HttpRouting {
+  const auto page = std::make_shared<StatusPage>(service);
+  return [&service, page](const HttpRequest& request) -> HttpRouting {
     for (const Route& route : kRoutes) {
       std::optional<PathFields> fields = Match(route.path, request.path);
       if (!fields) continue;
       if (!route.method.empty() && route.method != request.method) return WrongMethod(route.method);
       return Dispatch(service, request, CallNamed(route.call), *std::move(fields));
     }
-    return ErrorResponse(404, Text("no route is ", Quoted(request.path), "; this port serves ",
+    if (std::optional<HttpRouting> routing = RouteToPage(*page, request))
+      return *std::move(routing);
+    return ErrorResponse(404, Text("no route is ", Quoted(request.path), "; this port serves /, ",
                                    "/v2/models/NAME/infer, /v2/health/ready and the rest of /v2"));
   };
 }

@@ -6,7 +6,7 @@
 
 namespace predictd::server {
 
-// The Open Inference Protocol over REST, with Triton's extensions.
+// The Open Inference Protocol over REST, with Triton's extensions, and the status page.
 HttpHandler ApiRoutes(Service& service);
 
 // /metrics, and the two health routes for probes that have no client certificate.

@@ -107,6 +107,7 @@ struct ModelSeries {
 
   mutable Mutex mutex;
   ModelStatistics statistics ABSL_GUARDED_BY(mutex);
+  RecentTraffic recent ABSL_GUARDED_BY(mutex);
   // More than one while a reload's old copy drains.
   std::vector<std::weak_ptr<const Model>> models ABSL_GUARDED_BY(mutex);
 };
@@ -186,6 +187,7 @@ void ModelMetrics::RecordRequest(const absl::Status& status, Duration total, con
 
   const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
   const MutexLock lock(series.mutex);
+  series.recent.Record(RecentTraffic::Clock::now(), status.ok(), total);
   ModelStatistics& statistics = series.statistics;
   statistics.last_inference_ms = since_epoch / std::chrono::milliseconds(1);
   if (!status.ok()) return statistics.fail.Add(total);
@@ -200,6 +202,11 @@ void ModelMetrics::RecordRequest(const absl::Status& status, Duration total, con
 ModelStatistics ModelMetrics::statistics() const {
   const MutexLock lock(series_->mutex);
   return series_->statistics;
+}
+
+std::vector<RecentTraffic::Period> ModelMetrics::RecentPeriods(Instant now) const {
+  const MutexLock lock(series_->mutex);
+  return series_->recent.Read(now);
 }
 
 struct Metrics::State {

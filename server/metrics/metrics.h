@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "server/metrics/recent_traffic.h"
 #include "server/metrics/statistics.h"
 #include "server/scheduler/refusal.h"
 #include "server/scheduler/request.h"
@@ -33,6 +34,8 @@ class ModelMetrics {
                      std::string_view id = "");
 
   ModelStatistics statistics() const;
+  // As `RecentTraffic::Read`.
+  std::vector<RecentTraffic::Period> RecentPeriods(Instant now) const;
 
  private:
   friend class Metrics;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/base/guarded.h"
+#include "core/frontends/load.h"
 #include "server/log.h"
 
 namespace predictd::server {
@@ -47,6 +48,19 @@ absl::StatusOr<Program> ReadProgram(const VersionSource& source, Warnings& warni
   return program;
 }
 
+// A model that can be served but not shown is still served.
+std::shared_ptr<const Outline> KeptOutline(const ModelFiles& files, Warnings& warnings) {
+  absl::StatusOr<Outline> outline = LoadOutline(files);
+  if (!outline.ok()) {
+    warnings.push_back(Text("its graph cannot be shown: ", outline.status().message()));
+    return nullptr;
+  }
+  // The program lowers all that the sketch does, and has logged its own warnings.
+  outline->sketch = nullptr;
+  outline->warnings.clear();
+  return std::make_shared<const Outline>(*std::move(outline));
+}
+
 std::string Summary(const ServedModel& served) {
   const auto describe = [](const TensorSpec& input) {
     return Text(Quoted(input.name), " ", input.dtype, input.shape);
@@ -71,9 +85,11 @@ absl::StatusOr<Served> LoadVersion(const VersionSource& source, const ServedMode
   Warnings warnings = located.warnings;
   absl::StatusOr<Served> served = Guarded([&]() -> absl::StatusOr<Served> {
     PD_ASSIGN_OR_RETURN(Program program, ReadProgram(source, warnings));
+    std::shared_ptr<const Outline> outline =
+        options.keeps_outlines ? KeptOutline(*located.files, warnings) : nullptr;
     return ServedModel::Create(std::move(program), options, scheduler,
                                metrics.AddModel(located.name, located.version),
-                               **source.config.parsed, predecessor);
+                               **source.config.parsed, predecessor, std::move(outline));
   });
   // What was read may be a mixture of old and new, however well it loaded.
   if (!source.IsUnchanged()) served = absl::AbortedError("its files changed while it was loading");

@@ -138,10 +138,11 @@ ServedModel::ServedModel(Scheduler& scheduler, ModelConfig config, size_t max_in
 absl::StatusOr<std::shared_ptr<const ServedModel>> ServedModel::Create(
     Program program, const ServingOptions& options, Scheduler& scheduler,
     const std::shared_ptr<ModelMetrics>& metrics, const ModelConfig& config,
-    const ServedModel* predecessor) {
+    const ServedModel* predecessor, std::shared_ptr<const Outline> outline) {
   const size_t max_bytes = options.model.compile.max_scratch_bytes;
   std::shared_ptr<ServedModel> served(new ServedModel(scheduler, config, max_bytes));
   PD_ASSIGN_OR_RETURN(Description description, Describe(program, config));
+  served->outline_ = std::move(outline);
   served->warnings_ = std::move(description.warnings);
   served->interface_ = std::make_shared<ModelInterface>(std::move(description.interface));
   served->declares_outputs_ =

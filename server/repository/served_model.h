@@ -12,6 +12,10 @@
 #include "server/repository/interface.h"
 #include "server/scheduler/request.h"
 
+namespace predictd {
+struct Outline;
+}  // namespace predictd
+
 namespace predictd::server {
 
 class Scheduler;
@@ -21,6 +25,7 @@ struct ServingOptions {
   ModelOptions model;
   QueueLimits queue;
   BatchLimits batch;
+  bool keeps_outlines = false;  // For introspection.
 };
 
 // A loaded model, tied to the scheduler that runs it. Thread-safe.
@@ -32,11 +37,13 @@ class ServedModel {
   static absl::StatusOr<std::shared_ptr<const ServedModel>> Create(
       Program program, const ServingOptions& options, Scheduler& scheduler,
       const std::shared_ptr<ModelMetrics>& metrics, const ModelConfig& config = {},
-      const ServedModel* predecessor = nullptr);
+      const ServedModel* predecessor = nullptr, std::shared_ptr<const Outline> outline = nullptr);
 
   const Model& model() const { return *scheduled_->model; }
   // It is freed when this object has gone and the last request has been answered.
   const std::shared_ptr<const Model>& shared_model() const { return scheduled_->model; }
+  // Read with the model, so it holds whatever has become of the files. Null if it was not kept.
+  const std::shared_ptr<const Outline>& outline() const { return outline_; }
   const Scheduler& scheduler() const { return scheduler_; }
   const ModelInterface& interface() const { return *interface_; }
   const ModelConfig& config() const { return config_; }
@@ -80,6 +87,7 @@ class ServedModel {
   const std::shared_ptr<Findings> findings_;
   std::shared_ptr<const ScheduledModel> scheduled_;
   std::shared_ptr<const ModelInterface> interface_;
+  std::shared_ptr<const Outline> outline_;
   bool declares_outputs_ = false;
   int64_t max_batch_rows_ = 0;
   std::vector<std::string> warnings_;

@@ -29,6 +29,32 @@ TEST(Metrics, AModelsSeriesEndWithItsLastHolderButSurviveAReload) {
   EXPECT_FALSE(Has(metrics, R"(model="m")"));
 }
 
+TEST(RecentTraffic, KeepsEachPeriodUntilItIsTooOld) {
+  constexpr int kLast = RecentTraffic::kPeriods - 1;
+  const auto at = [](int period) { return Instant(period * RecentTraffic::kPeriod); };
+  RecentTraffic traffic;
+  traffic.Record(at(0), true, milliseconds(3));
+  traffic.Record(at(0) + milliseconds(1), true, milliseconds(1));
+  traffic.Record(at(2), false, milliseconds(9));
+
+  std::vector<RecentTraffic::Period> periods = traffic.Read(at(2));
+  EXPECT_EQ(periods[kLast - 2].successes, 2);
+  EXPECT_EQ(periods[kLast - 2].total_latency, milliseconds(4));
+  EXPECT_EQ(periods[kLast - 2].longest_latency, milliseconds(3));
+  EXPECT_EQ(periods[kLast].failures, 1);
+  EXPECT_EQ(periods[kLast].longest_latency, milliseconds(0));
+  EXPECT_EQ(traffic.Read(at(kLast))[0].successes, 2);
+
+  // Neither an idle spell nor the ring's next turn brings old requests back.
+  for (const RecentTraffic::Period& period : traffic.Read(at(kLast + 1))) {
+    EXPECT_EQ(period.successes, 0);
+  }
+  traffic.Record(at(kLast + 1), true, milliseconds(1));
+  periods = traffic.Read(at(kLast + 1));
+  EXPECT_EQ(periods[kLast].successes, 1);
+  EXPECT_EQ(periods[1].failures, 1);
+}
+
 TEST(Metrics, StatisticsCountRequestsRowsAndRunsApart) {
   const std::shared_ptr<ModelMetrics> model = Metrics().AddModel("m", 1);
   const test::Target scheduled = test::Schedule(test::Doubler());

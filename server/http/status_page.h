@@ -1,0 +1,37 @@
+// The page at `/`, and the routes under /ui that feed it. Those are no public interface.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string_view>
+
+#include "server/http/message.h"
+#include "server/service.h"
+
+namespace predictd::server {
+
+// Its methods are for the HTTP server's thread, and never block. Each needs the right to infer.
+class StatusPage {
+ public:
+  // Borrows `service`.
+  explicit StatusPage(Service& service);
+
+  // With the data in it. A client that may not see that gets a page which asks for a token.
+  HttpResponse Html(const HttpRequest& request) const;
+  HttpResponse Data(const HttpRequest& request) const;
+  // `format` is "svg" or "dot".
+  HttpRouting Graph(const HttpRequest& request, std::string_view model, std::string_view version,
+                    std::string_view format);
+
+ private:
+  class Drawing;
+
+  absl::Status Authorize(const HttpRequest& request) const;
+
+  Service& service_;
+  std::atomic<int> drawings_ = 0;  // Waiting or in progress.
+  // Null without introspection. Last, so that its work ends before the rest goes.
+  const std::unique_ptr<WorkPool> drawer_;
+};
+
+}  // namespace predictd::server
