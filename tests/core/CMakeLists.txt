@@ -13,6 +13,7 @@ predictd_test(engine_test
     backends/gpu/answers_test.cc backends/gpu/passes_test.cc backends/gpu/running_test.cc
     runtime/cross_check_test.cc
     graph/builder_test.cc ops/math_test.cc ops/refusals_test.cc
+    passes/gradient_rows.cc passes/gradient_test.cc runtime/gradients_test.cc
     passes/passes_test.cc passes/rows_test.cc runtime/control_test.cc
     runtime/memory_plan_test.cc
     runtime/plan_cache_test.cc runtime/predictor_test.cc tensor/tensor_test.cc
