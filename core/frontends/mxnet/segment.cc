@@ -50,7 +50,9 @@ absl::Status LowerStep(const Step& step, GraphBuilder& builder,
   // Later consumers see the sizes that this one chose.
   for (size_t slot = 0; slot < inputs.size(); ++slot) values[step.inputs[slot]] = inputs[slot];
   for (int output = 0; output < step.layer.output_count; ++output) {
-    values[step.first_output + output] = results[output];
+    const bool refuses = step.op->gradient == GradientSupport::kNone;
+    values[step.first_output + output] =
+        refuses ? RefuseGradient(results[output]) : results[output];
     stretchable[step.first_output + output] = stretches && results[output].node().is_constant();
   }
   return absl::OkStatus();

@@ -158,8 +158,9 @@ Layer SparsenessPenalty(Attributes& attributes) {
 }
 
 Layer GradientMultiplier(Attributes& attributes) {
-  attributes.Ignore({"scalar", "is_int"});
-  return Elementwise(Unchanged);
+  attributes.Ignore({"is_int"});
+  const double factor = attributes.Float("scalar", 1);
+  return Elementwise([factor](Value x) { return WithSlope(x, x, factor); });
 }
 
 Layer Dropout(Attributes& attributes) {
@@ -213,7 +214,7 @@ constexpr Operator kRows[] = {
     {"Dropout", "_npx_dropout", kNeuralNetwork, "The data: only training drops values.", kData,
      Dropout},
     {"BlockGrad", "stop_gradient", kNeuralNetwork, "The data, with no gradient.", kData,
-     Map<Unchanged>},
+     Map<StopGradient>, kPlainNames, kZeroGradient},
     {"_contrib_gradientmultiplier", "", kNeuralNetwork, "The data, with a scaled gradient.", kData,
      GradientMultiplier},
     {"IdentityAttachKLSparseReg", "", kNeuralNetwork, "The data, trained to be sparse.",

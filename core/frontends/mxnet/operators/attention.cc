@@ -88,7 +88,8 @@ constexpr Operator kRows[] = {
      "Each head's values from an encoder, weighted by a decoder's attention.", kCrossAttention,
      WithHeads<CrossAttend>},
     {"_contrib_arange_like", "_npx_arange_like", kTransformer,
-     "Evenly spaced numbers in the shape of the data, or of one of its axes.", kData, ArangeLike},
+     "Evenly spaced numbers in the shape of the data, or of one of its axes.", kData, ArangeLike,
+     kPlainNames, kZeroGradient},
 };
 
 }  // namespace

@@ -203,7 +203,8 @@ constexpr Operator kRows[] = {
     {"_contrib_box_encode", "_npx_box_encode", kDetection,
      "The offsets from anchors to the boxes that they are matched with.", kEncodeSlots, BoxEncode},
     {"_contrib_bipartite_matching", "_npx_bipartite_matching", kDetection,
-     "Pairs rows with columns, best score first.", kData, BipartiteMatching},
+     "Pairs rows with columns, best score first.", kData, BipartiteMatching, kPlainNames,
+     kZeroGradient},
 };
 
 }  // namespace

@@ -22,6 +22,13 @@ Value RoundTo(Value x, DType dtype) {
   return Cast(dtype == DType::kFloat64 ? x : Cast(x, dtype), WorkingType(dtype));
 }
 
+Value WithSlope(Value y, Value x, double slope) {
+  if (!IsFloat(x.dtype())) return y;
+  // 0 for every finite number, and NaN for the rest.
+  const Value change = StopGradient(x) * slope - x * slope;
+  return StopGradient(y) - Select(change, ScalarLike(x, 0), change);
+}
+
 Value AtLeastVector(Value x) { return x.rank() == 0 ? Reshape(x, {1}) : x; }
 
 Value CubeRoot(Value x) { return Apply(ops::UnaryKind::kCbrt, x); }

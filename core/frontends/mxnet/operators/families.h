@@ -39,6 +39,11 @@ std::span<const Operator> ContractionOperators();
 std::span<const Operator> ImageOperators();
 std::span<const Operator> ControlFlowOperators();
 
+// For the last fields of a row.
+inline constexpr std::span<const std::string_view> kPlainNames;
+inline constexpr GradientSupport kZeroGradient = GradientSupport::kZero;
+inline constexpr GradientSupport kNoGradient = GradientSupport::kNone;
+
 inline constexpr Slot kData[] = {{"data"}};
 inline constexpr Slot kLhsRhs[] = {{"lhs"}, {"rhs"}};
 inline constexpr Slot kDataWeightBias[] = {
@@ -67,6 +72,9 @@ Layer LayerOf(std::function<Value(Value)> formula);
 
 // `x` with the values that it would have as a `dtype`, in that dtype's working type.
 Value RoundTo(Value x, DType dtype);
+
+// `y`, but with `slope` for its gradient with respect to `x`, which has its type.
+Value WithSlope(Value y, Value x, double slope);
 
 // Outside NumPy mode MXNet has no scalars, and gives shape (1,) in their place.
 Value AtLeastVector(Value x);

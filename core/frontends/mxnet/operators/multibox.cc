@@ -212,7 +212,8 @@ using enum Category;
 
 constexpr Operator kRows[] = {
     {"_contrib_MultiBoxPrior", "MultiBoxPrior _npx_multibox_prior", kDetection,
-     "SSD's anchors for each pixel of a feature map.", kData, MultiBoxPrior},
+     "SSD's anchors for each pixel of a feature map.", kData, MultiBoxPrior, kPlainNames,
+     kZeroGradient},
     {"_contrib_MultiBoxDetection", "MultiBoxDetection _npx_multibox_detection", kDetection,
      "Turns SSD's class probabilities and offsets into detections.", kDetectionSlots,
      MultiBoxDetectionLayer},

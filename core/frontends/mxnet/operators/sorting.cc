@@ -172,16 +172,22 @@ constexpr Slot kDataBins[] = {{"data"}, {"bins"}};
 using enum Category;
 
 constexpr Operator kRows[] = {
-    {"argmax", "", kSorting, "Where the maximum lies.", kData, ClassicArg<true>},
-    {"argmin", "", kSorting, "Where the minimum lies.", kData, ClassicArg<false>},
-    {"argmax_channel", "", kSorting, "Where the maximum lies along axis 1.", kData, ArgmaxChannel},
-    {"_npi_argmax", "", kSorting, "Where the maximum lies, as NumPy.", kData, NumpyArg<true>},
-    {"_npi_argmin", "", kSorting, "Where the minimum lies, as NumPy.", kData, NumpyArg<false>},
+    {"argmax", "", kSorting, "Where the maximum lies.", kData, ClassicArg<true>, kPlainNames,
+     kNoGradient},
+    {"argmin", "", kSorting, "Where the minimum lies.", kData, ClassicArg<false>, kPlainNames,
+     kNoGradient},
+    {"argmax_channel", "", kSorting, "Where the maximum lies along axis 1.", kData, ArgmaxChannel,
+     kPlainNames, kNoGradient},
+    {"_npi_argmax", "", kSorting, "Where the maximum lies, as NumPy.", kData, NumpyArg<true>,
+     kPlainNames, kNoGradient},
+    {"_npi_argmin", "", kSorting, "Where the minimum lies, as NumPy.", kData, NumpyArg<false>,
+     kPlainNames, kNoGradient},
     {"sort", "_npi_sort", kSorting, "Sorts along an axis.", kData, Sort},
-    {"argsort", "_npi_argsort", kSorting, "The order that sorts an axis.", kData, Argsort},
+    {"argsort", "_npi_argsort", kSorting, "The order that sorts an axis.", kData, Argsort,
+     kPlainNames, kNoGradient},
     {"topk", "_npx_topk", kSorting, "The k largest or smallest along an axis.", kData, TopK},
     {"_histogram", "_npi_histogram", kMiscellaneous, "Counts the entries in each bin.", kDataBins,
-     Histogram},
+     Histogram, kPlainNames, kZeroGradient},
 };
 
 }  // namespace

@@ -19,6 +19,11 @@ Value Core(Value x) {
   return Apply(kKind, x);
 }
 
+template <Value (*kFormula)(Value)>
+Value StraightThrough(Value x) {
+  return WithSlope(kFormula(x), x, 1);
+}
+
 Layer RealLayer(const std::function<Value(Value)>& formula) {
   return Elementwise([formula](Value x) { return InFloats(x, formula); });
 }
@@ -142,14 +147,22 @@ constexpr Operator kRows[] = {
     {"arccosh", "_npi_arccosh", kHyperbolic, "The inverse of cosh.", kData, Real<Core<kAcosh>>},
     {"arctanh", "_npi_arctanh", kHyperbolic, "The inverse of tanh.", kData, Real<Core<kAtanh>>},
 
-    {"floor", "_npi_floor", kRounding, "Rounds down.", kData, Map<Core<kFloor>>},
-    {"ceil", "_npi_ceil", kRounding, "Rounds up.", kData, Map<Core<kCeil>>},
-    {"trunc", "_npi_trunc", kRounding, "Rounds toward zero.", kData, Map<Core<kTrunc>>},
-    {"fix", "_npi_fix", kRounding, "Rounds toward zero.", kData, Map<Core<kTrunc>>},
-    {"round", "_contrib_round_ste", kRounding, "Rounds; halves go away from zero.", kData,
-     Map<Core<kRound>>},
-    {"rint", "_npi_rint", kRounding, "Rounds; halves go down.", kData, Map<Rint>},
-    {"_npi_around", "", kRounding, "Rounds to decimals; halves go to even.", kData, Around},
+    {"floor", "_npi_floor", kRounding, "Rounds down.", kData, Map<Core<kFloor>>, kPlainNames,
+     kZeroGradient},
+    {"ceil", "_npi_ceil", kRounding, "Rounds up.", kData, Map<Core<kCeil>>, kPlainNames,
+     kZeroGradient},
+    {"trunc", "_npi_trunc", kRounding, "Rounds toward zero.", kData, Map<Core<kTrunc>>, kPlainNames,
+     kZeroGradient},
+    {"fix", "_npi_fix", kRounding, "Rounds toward zero.", kData, Map<Core<kTrunc>>, kPlainNames,
+     kZeroGradient},
+    {"round", "", kRounding, "Rounds; halves go away from zero.", kData, Map<Core<kRound>>,
+     kPlainNames, kZeroGradient},
+    {"_contrib_round_ste", "", kRounding, "As round, but the gradient passes straight through.",
+     kData, Map<StraightThrough<Core<kRound>>>},
+    {"rint", "_npi_rint", kRounding, "Rounds; halves go down.", kData, Map<Rint>, kPlainNames,
+     kZeroGradient},
+    {"_npi_around", "", kRounding, "Rounds to decimals; halves go to even.", kData, Around,
+     kPlainNames, kZeroGradient},
 
     {"exp", "_npi_exp", kExponents, "e to the power x.", kData, Real<Core<kExp>>},
     {"expm1", "_npi_expm1", kExponents, "exp(x) - 1.", kData, Real<Core<kExpm1>>},
@@ -165,17 +178,28 @@ constexpr Operator kRows[] = {
     {"rcbrt", "", kPowers, "1 / cbrt(x).", kData, Real<ReciprocalCubeRoot>},
     {"reciprocal", "_npi_reciprocal", kPowers, "1 / x.", kData, Real<Core<kReciprocal>>},
 
-    {"logical_not", "", kLogical, "1 where x is 0, and 0 elsewhere.", kData, Map<LogicalNot>},
-    {"_npi_logical_not", "", kLogical, "Whether x is 0.", kData, Test<LogicalNot>},
-    {"_npi_bitwise_not", "", kLogical, "Flips every bit.", kData, Map<BitwiseNot>},
-    {"_npi_isnan", "", kLogical, "Whether x is NaN.", kData, Test<IsNan>},
-    {"_npi_isinf", "", kLogical, "Whether x is infinite.", kData, Test<IsInfinity>},
-    {"_npi_isposinf", "", kLogical, "Whether x is infinity.", kData, Test<IsPositiveInfinity>},
-    {"_npi_isneginf", "", kLogical, "Whether x is -infinity.", kData, Test<IsNegativeInfinity>},
-    {"_npi_isfinite", "", kLogical, "Whether x is finite.", kData, Test<IsFinite>},
+    {"logical_not", "", kLogical, "1 where x is 0, and 0 elsewhere.", kData, Map<LogicalNot>,
+     kPlainNames, kZeroGradient},
+    {"_npi_logical_not", "", kLogical, "Whether x is 0.", kData, Test<LogicalNot>, kPlainNames,
+     kZeroGradient},
+    {"_npi_bitwise_not", "", kLogical, "Flips every bit.", kData, Map<BitwiseNot>, kPlainNames,
+     kZeroGradient},
+    {"_npi_isnan", "", kLogical, "Whether x is NaN.", kData, Test<IsNan>, kPlainNames,
+     kZeroGradient},
+    {"_npi_isinf", "", kLogical, "Whether x is infinite.", kData, Test<IsInfinity>, kPlainNames,
+     kZeroGradient},
+    {"_npi_isposinf", "", kLogical, "Whether x is infinity.", kData, Test<IsPositiveInfinity>,
+     kPlainNames, kZeroGradient},
+    {"_npi_isneginf", "", kLogical, "Whether x is -infinity.", kData, Test<IsNegativeInfinity>,
+     kPlainNames, kZeroGradient},
+    {"_npi_isfinite", "", kLogical, "Whether x is finite.", kData, Test<IsFinite>, kPlainNames,
+     kZeroGradient},
 
     {"abs", "_npi_absolute _npi_abs", kMiscellaneous, "|x|.", kData, Map<Core<kAbs>>},
-    {"sign", "_npi_sign _contrib_sign_ste", kMiscellaneous, "-1, 0 or 1.", kData, Map<Sign>},
+    {"sign", "_npi_sign", kMiscellaneous, "-1, 0 or 1.", kData, Map<Sign>, kPlainNames,
+     kZeroGradient},
+    {"_contrib_sign_ste", "", kMiscellaneous, "As sign, but the gradient passes straight through.",
+     kData, Map<StraightThrough<Sign>>},
     {"erf", "_npx_erf", kMiscellaneous, "The error function.", kData, Real<Core<kErf>>},
     {"erfinv", "_npx_erfinv", kMiscellaneous, "The inverse of erf.", kData, Real<Core<kErfinv>>},
     {"gamma", "_npx_gamma", kMiscellaneous, "The gamma function.", kData, Real<Core<kGamma>>},
