@@ -7,6 +7,10 @@
 
 namespace predictd {
 
+// Moves the Transpose that follows a Conv or Pool down the graph until it meets its inverse. So a
+// channels-last model, which has a pair around every layer, keeps only those at its ends.
+absl::StatusOr<Graph> SinkTransposes(Graph graph);
+
 // Drops ops that change nothing, and joins neighbouring reshapes and clips.
 absl::StatusOr<Graph> Simplify(Graph graph);
 

@@ -38,6 +38,7 @@ std::optional<Value> SpellOutRepeats(const Site& site) {
 }  // namespace
 
 absl::StatusOr<Graph> Optimize(Graph graph, Precision precision) {
+  PD_ASSIGN_OR_RETURN(graph, SinkTransposes(std::move(graph)));
   PD_ASSIGN_OR_RETURN(graph, Simplify(std::move(graph)));
   PD_ASSIGN_OR_RETURN(graph, FuseEpilogues(std::move(graph), CanFuse));
   PD_ASSIGN_OR_RETURN(graph, Rewrite(std::move(graph), SpellOutRepeats));

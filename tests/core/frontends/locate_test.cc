@@ -266,5 +266,37 @@ TEST_F(LocateCorpus, FindsTheCheckpointsAndReportsEveryOtherFolder) {
   EXPECT_EQ(models.size(), 64);
 }
 
+TEST_F(Locate, GraphsOfEveryFormatAreNamedByTheirStems) {
+  Add({"a.ONNX", "b.graphdef"});
+  Write("c.pb", "\x0a\x85\x01\x0a\x01x");
+  Write("d.json", R"({"format": "graph-model"})");
+  Write("input_0.pb", "\x08\x01");
+  Write("tokenizer.json", "{}");
+  Write("label_map.pbtxt", "item { id: 1 }");
+  EXPECT_EQ(Found(), (Lines{"a 1 a.ONNX ", "b 1 b.graphdef ", "c 1 c.pb ", "d 1 d.json "}));
+  EXPECT_EQ(Models("d.json").at(0).files->format, ModelFormat::kTfjs);
+}
+
+TEST_F(Locate, TritonsDefaultFileIsTheModelAmongItsVariants) {
+  Add({"bert/3/model.onnx", "bert/3/model_quantized.onnx"});
+  EXPECT_EQ(Found(), Lines{"bert 3 bert/3/model.onnx "});
+}
+
+TEST_F(Locate, TestDataBesideAnOnnxModelIsNotAModel) {
+  Add({"model.onnx"});
+  Write("test_data_set_0/input_0.pb", "\x08\x01");
+  EXPECT_EQ(Found(), Lines{"root 1 model.onnx "});
+}
+
+TEST_F(Locate, WhatMustBeConvertedIsFoundOnlyWhereNothingElseIs) {
+  for (const char* file :
+       {"a/1/model.savedmodel/saved_model.pb", "a/1/model.savedmodel/keras_metadata.pb",
+        "b/model.h5", "c/model.h5", "c/model.onnx"}) {
+    Write(file, "?");
+  }
+  EXPECT_EQ(Found(), (Lines{"a 1 a/1/model.savedmodel/saved_model.pb ", "b 1 b/model.h5 ",
+                            "c 1 c/model.onnx "}));
+}
+
 }  // namespace
 }  // namespace predictd::test

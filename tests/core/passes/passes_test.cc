@@ -3,8 +3,10 @@
 
 #include <gtest/gtest.h>
 
+#include "tests/core/support/reference.h"
 #include "tests/core/support/sketch.h"
 #include "tests/support/status.h"
+#include "tests/support/tensors.h"
 
 namespace predictd::test {
 namespace {
@@ -15,7 +17,7 @@ std::string KernelsAfterAllPasses(Graph graph) {
   const auto choose = [](const ops::Conv&, const Shape& weights) {
     return ConvBlocks{weights[1] == 3 ? ops::kPlain : 8, 8};
   };
-  graph = Must(Simplify(std::move(graph)));
+  graph = Must(Simplify(Must(SinkTransposes(std::move(graph)))));
   graph = Must(FuseEpilogues(std::move(graph),
                              [](const ops::Unary& op) { return op.kind != UnaryKind::kLog; }));
   graph = Must(BlockChannels(std::move(graph), choose));
@@ -36,6 +38,27 @@ TEST_F(Passes, AResidualBlockBecomesItsConvolutions) {
   const Value x = Apply(UnaryKind::kRelu, sketch.BatchNorm(sketch.Conv(image, 16, 3)));
   const Value y = Apply(UnaryKind::kRelu, x + sketch.BatchNorm(sketch.Conv(x, 16, 3)));
   EXPECT_EQ(Kernels({y}), "Conv Conv FromBlocks");
+}
+
+TEST_F(Passes, AChannelsLastModelIsTransposedOnlyAtItsEnds) {
+  const auto conv = [&](Value x) {
+    const Value layer = sketch.Conv(Transpose(x, {0, 3, 1, 2}), 8, 3);
+    return Transpose(layer, {0, 2, 3, 1}) + sketch.Weight({8});
+  };
+  const Value x = Apply(UnaryKind::kRelu, conv(sketch.Input({2, 5, 6, 3})));
+  const Value gated = x * Mean(x, {1, 2}, true) + sketch.Input({6, 1});
+  const Value rows = x.builder().Literal(MakeTensor({5}, {4, 0, 0, 2, 1}, DType::kInt64));
+  const Value moved = Gather(gated, rows, 1, ops::IndexMode::kRefuse);
+  const Value joined = Slice(Concat(std::vector{moved, x + conv(x)}, -1), -1, 4, 8);
+  const Graph graph = sketch.Finish({conv(joined)});
+
+  const Graph sunk = Must(Simplify(Must(SinkTransposes(graph))));
+  const auto moves_data = [](const Node& node) {
+    return node.As<ops::Transpose>() && !node.is_constant();
+  };
+  EXPECT_EQ(std::ranges::count_if(sunk.nodes, moves_data), 2) << ToString(sunk);
+  EXPECT_TRUE(TensorsAgree(RunReference(sunk, sketch.inputs())[0],
+                           RunReference(graph, sketch.inputs())[0]));
 }
 
 TEST_F(Passes, ALowerAndAnUpperBoundBothJoinTheConvolution) {
