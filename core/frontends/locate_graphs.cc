@@ -1,6 +1,7 @@
 #include "core/frontends/locate_graphs.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
@@ -12,6 +13,7 @@ namespace predictd {
 namespace {
 
 constexpr size_t kSniffedBytes = 4096;
+constexpr size_t kSniffedBytesIfChosen = 1 << 20;  // A long signature may come first.
 
 enum class Likelihood : uint8_t { kOther, kDoubtful, kModel };
 
@@ -38,6 +40,12 @@ bool BeginsLikeGraphDef(std::string_view start) {
   return start.end() - last_of_length > 1 && last_of_length[1] == kFirstField;
 }
 
+bool BeginsLikeTfjs(const std::string& start) {
+  return std::ranges::any_of(
+      std::array{R"("modelTopology")", R"("weightsManifest")", R"("graph-model")"},
+      [&](const char* key) { return absl::StrContains(start, key); });
+}
+
 // Tensors, signatures, label maps and tokenizers are kept beside models under the same extensions.
 Likelihood Sniff(const std::string& folder, const std::string& file) {
   const std::string extension = ExtensionOf(file);
@@ -45,9 +53,7 @@ Likelihood Sniff(const std::string& folder, const std::string& file) {
   if (file == "saved_model.pb") return Likelihood::kDoubtful;
   const std::string start = ReadFile(folder + file, kSniffedBytes).value_or("");
   if (extension == ".json") {
-    for (const char* key : {R"("modelTopology")", R"("weightsManifest")", R"("graph-model")"}) {
-      if (absl::StrContains(start, key)) return Likelihood::kModel;
-    }
+    if (BeginsLikeTfjs(start)) return Likelihood::kModel;
     return absl::EqualsIgnoreCase(file, "model.json") ? Likelihood::kDoubtful : Likelihood::kOther;
   }
   if (extension == ".pb") {
@@ -59,17 +65,26 @@ Likelihood Sniff(const std::string& folder, const std::string& file) {
   return is_other_text ? Likelihood::kOther : Likelihood::kDoubtful;
 }
 
+LocatedModel ModelOf(const std::string& file, const std::string& folder,
+                     std::span<const std::string> files) {
+  ModelFiles found{.format = *FormatByName(file), .graph_path = folder + file};
+  for (const std::string& other : files) {
+    if (absl::EqualsIgnoreCase(other, mxnet::kLabelsFile)) found.labels_path = folder + other;
+  }
+  return LocatedModel{.name = std::filesystem::path(file).stem(), .files = std::move(found)};
+}
+
 }  // namespace
 
 std::optional<LocatedModel> FindGraphOf(const std::string& file, const std::string& folder,
                                         std::span<const std::string> files) {
   const std::optional<ModelFormat> format = FormatByName(file);
   if (!format) return std::nullopt;
-  ModelFiles found{.format = *format, .graph_path = folder + file};
-  for (const std::string& other : files) {
-    if (absl::EqualsIgnoreCase(other, mxnet::kLabelsFile)) found.labels_path = folder + other;
+  if (format == ModelFormat::kTfjs && Sniff(folder, file) == Likelihood::kOther &&
+      !BeginsLikeTfjs(ReadFile(folder + file, kSniffedBytesIfChosen).value_or(""))) {
+    return std::nullopt;
   }
-  return LocatedModel{.name = std::filesystem::path(file).stem(), .files = std::move(found)};
+  return ModelOf(file, folder, files);
 }
 
 FoundGraphs FindGraphs(const std::string& folder, std::span<const std::string> files) {
@@ -80,7 +95,7 @@ FoundGraphs FindGraphs(const std::string& folder, std::span<const std::string> f
     auto& models = likelihood == Likelihood::kModel ? found.models : found.doubtful;
     // A SavedModel has other .pb files beside its own.
     models.insert(file == "saved_model.pb" ? models.begin() : models.end(),
-                  *FindGraphOf(file, folder, files));
+                  ModelOf(file, folder, files));
   }
   return found;
 }

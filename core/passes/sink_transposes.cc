@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "absl/container/flat_hash_set.h"
 #include "core/graph/formulas.h"
@@ -12,6 +13,13 @@ Shape Inverse(const Shape& order) {
   Shape inverse(order.size());
   for (int axis = 0; axis < order.rank(); ++axis) inverse[order[axis]] = axis;
   return inverse;
+}
+
+Shape ChannelsLast(int rank) {
+  Shape order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
 }
 
 // One Transpose in place of two, or none if they cancel.
@@ -52,9 +60,7 @@ class Sinker {
       if (!site.inputs[0].node().As<ops::Transpose>()) return std::nullopt;
       return Reordered(site.inputs[0], transpose->order);
     }
-    if (site.node.As<ops::Reshape>() && site.node.type == site.inputs[0].type()) {
-      return site.inputs[0];
-    }
+    if (site.node.As<ops::Reshape>()) return SinkPastReshape(site.inputs[0], site.node.type.shape);
     // The other inputs of these are indices and weights, whose axes are their own.
     const bool has_one_operand = site.node.As<ops::Gather>() || site.node.As<ops::Resample>();
     const auto operands = site.inputs.first(has_one_operand ? 1 : site.inputs.size());
@@ -69,12 +75,26 @@ class Sinker {
       full.insert(full.begin(), order->size() - full.size(), 1);
       input = Reordered(full == input.shape() ? input : Reshape(input, full), Inverse(*order));
     }
-    const Value result = site.builder().Add(*std::move(op), inputs);
-    sunk_.insert(result.id());
-    return Transpose(result, *order);
+    return Sunk(site.builder().Add(*std::move(op), inputs), *order);
   }
 
  private:
+  // A reshape of the pixels alone can as well come before the channels move.
+  std::optional<Value> SinkPastReshape(Value x, Shape shape) {
+    if (x.shape() == shape) return x;
+    if (!IsTransposedLayer(x) || x.node().As<ops::Transpose>()->order != ChannelsLast(x.rank()) ||
+        shape.rank() < 3 || shape.front() != x.dim(0) || shape.back() != x.dim(-1)) {
+      return std::nullopt;
+    }
+    std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
+    return Sunk(Reshape(InputsOf(x)[0], shape), ChannelsLast(shape.rank()));
+  }
+
+  Value Sunk(Value result, const Shape& order) {
+    sunk_.insert(result.id());
+    return Transpose(result, order);
+  }
+
   // Whether `value` is a layer's result, or made from one, and transposed only now.
   bool IsTransposedLayer(Value value) const {
     if (!value.node().As<ops::Transpose>() || value.node().is_constant()) return false;
