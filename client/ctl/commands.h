@@ -20,6 +20,13 @@ struct GradOptions {
   int steps = 32;
 };
 
+struct InspectOptions {
+  bool profile = false;
+  std::string format;  // Of a plot. If empty, the file's extension decides.
+  std::string file;    // Empty means standard output.
+  bool show_weights = false;
+};
+
 struct OperatorOptions {
   std::string name;
   std::vector<std::string> attributes;  // KEY=VALUE
@@ -49,6 +56,7 @@ struct Options {
 
   BenchOptions bench;
   GradOptions grad;
+  InspectOptions inspect;
   OperatorOptions operators;
 };
 

@@ -16,12 +16,6 @@
 namespace predictd::ctl {
 namespace {
 
-void Warn(std::span<const std::string> warnings) {
-  for (const std::string& warning : warnings) {
-    std::fputs(PrintableLines(warning, "predictctl: warning: ").c_str(), stderr);
-  }
-}
-
 // Nothing unless `name` is "cuda" or "cuda:N".
 std::optional<int> GpuOrdinal(std::string_view name) {
   constexpr std::string_view kPrefix = "cuda:";
@@ -32,21 +26,6 @@ std::optional<int> GpuOrdinal(std::string_view name) {
   const char* const end = std::from_chars(name.data(), name.data() + name.size(), ordinal).ptr;
   if (end != name.data() + name.size() || ordinal < 0) return std::nullopt;
   return ordinal;
-}
-
-absl::StatusOr<LocatedModel> ChooseModel(const Options& options) {
-  PD_ASSIGN_OR_RETURN(const std::vector<LocatedModel> models, LocateModels(options.path));
-  if (models.empty()) return absl::NotFoundError(Text(Quoted(options.path), " holds no model"));
-  if (options.model.empty() && models.size() == 1) return models[0];
-  const auto chosen = std::ranges::find(models, Printable(options.model), &LocatedModel::name);
-  if (chosen != models.end()) return *chosen;
-  const std::string names = CommaList(models, [](const auto& model) { return Quoted(model.name); });
-  if (options.model.empty()) {
-    return Invalid(Quoted(options.path),
-                   " holds several models, so choose one with --model: ", names);
-  }
-  return absl::NotFoundError(
-      Text(Quoted(options.path), " has no model ", Quoted(options.model), "; it has ", names));
 }
 
 absl::StatusOr<std::vector<NamedTensor>> RunOnce(const std::shared_ptr<const Model>& model,
@@ -90,6 +69,27 @@ bool NamesFiles(const Options& options) {
   // No model's name has a slash.
   if (options.path.find('/') != std::string::npos) return true;
   return !options.names_server && access(options.path.c_str(), F_OK) == 0;
+}
+
+void Warn(std::span<const std::string> warnings) {
+  for (const std::string& warning : warnings) {
+    std::fputs(PrintableLines(warning, "predictctl: warning: ").c_str(), stderr);
+  }
+}
+
+absl::StatusOr<LocatedModel> ChooseModel(const Options& options) {
+  PD_ASSIGN_OR_RETURN(const std::vector<LocatedModel> models, LocateModels(options.path));
+  if (models.empty()) return absl::NotFoundError(Text(Quoted(options.path), " holds no model"));
+  if (options.model.empty() && models.size() == 1) return models[0];
+  const auto chosen = std::ranges::find(models, Printable(options.model), &LocatedModel::name);
+  if (chosen != models.end()) return *chosen;
+  const std::string names = CommaList(models, [](const auto& model) { return Quoted(model.name); });
+  if (options.model.empty()) {
+    return Invalid(Quoted(options.path),
+                   " holds several models, so choose one with --model: ", names);
+  }
+  return absl::NotFoundError(
+      Text(Quoted(options.path), " has no model ", Quoted(options.model), "; it has ", names));
 }
 
 absl::StatusOr<LocalModel> LoadLocalModel(const Options& options) {

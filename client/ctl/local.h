@@ -20,6 +20,12 @@ absl::StatusOr<std::shared_ptr<const Device>> OpenDevice(const Options& options)
 // For a command that takes either: whether `options.path` means files, and not a served model.
 bool NamesFiles(const Options& options);
 
+// On standard error.
+void Warn(std::span<const std::string> warnings);
+
+// The model under `options.path` that `options.model` names, or else its only one.
+absl::StatusOr<LocatedModel> ChooseModel(const Options& options);
+
 struct LocalModel {
   LocatedModel located;
   std::shared_ptr<const Model> model;

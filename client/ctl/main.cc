@@ -7,6 +7,7 @@
 
 #include "client/client.h"
 #include "client/ctl/commands.h"
+#include "client/ctl/inspect.h"
 #include "client/ctl/local.h"
 #include "client/ctl/reports.h"
 #include "core/backends/cpu/process.h"
@@ -120,7 +121,7 @@ void AddDeviceFlags(CLI::App& command, Options& options) {
 }
 
 // For a command that takes a served model or files.
-[[maybe_unused]] void AddSubjectFlags(CLI::App& command, Options& options) {
+void AddSubjectFlags(CLI::App& command, Options& options) {
   command
       .add_option("MODEL", options.path, "A served model's name, or the path of a model's files")
       ->required();
@@ -135,6 +136,29 @@ void AddRunFlags(CLI::App& run, Options& options) {
   run.add_option("--model", options.model, "Which model, if PATH holds several")->type_name("NAME");
   AddDeviceFlags(run, options);
   AddTensorFlags(run, options);
+}
+
+void AddInspectFlags(CLI::App& describe, CLI::App& plot, Options& options) {
+  InspectOptions& wanted = options.inspect;
+  for (CLI::App* command : {&describe, &plot}) {
+    AddSubjectFlags(*command, options);
+    AddRepeated(*command, "--shape", "NAME=1,3,224,224", options.inputs.shapes,
+                "An input's shape; by default the declared one, or a batch of 1");
+    AddRepeated(*command, "--input", "NAME=FILE.npy", options.inputs.files,
+                "An input, for its shape");
+    command->add_flag("--random", options.inputs.random,
+                      "Not needed: inputs with no file are random");
+  }
+  describe.add_flag("--profile", wanted.profile, "Also run the model, and time each layer");
+  AddDeviceFlags(describe, options);
+  plot.add_option("--format", wanted.format, "By default the file's extension, or else dot")
+      ->type_name("dot|svg|png");
+  plot.add_option("-o", wanted.file, "Write there, and not to standard output")->type_name("FILE");
+  plot.add_flag("--weights", wanted.show_weights, "Draw the weights too");
+  plot.callback([&options] {
+    const absl::Status usage = CheckPlotOptions(options);
+    if (!usage.ok()) throw CLI::ValidationError(Text(usage.message()));
+  });
 }
 
 void AddOpFlags(CLI::App& op, Options& options) {
@@ -219,6 +243,9 @@ Actions DefineCommands(CLI::App& app, Options& options) {
   AddTensorFlags(infer, options);
   AddBenchFlags(bench, options);
   AddRunFlags(add("run", Run, "Run a model from its files, with no server"), options);
+  CLI::App& describe =
+      add("describe", DescribeCommand, "List a model's inputs, outputs and layers");
+  AddInspectFlags(describe, add("plot", PlotCommand, "Draw a model's graph"), options);
   AddOpFlags(add("op", Op, "Run one MXNet operator on tensors"), options);
   AddOpsFlags(add("ops", Ops, "List the operators of every format"), options.operators);
   add("models", Models, "List the server's models");

@@ -12,6 +12,10 @@ namespace predictd {
 struct ListedOperator;
 }
 
+namespace predictd::describe {
+struct Description;
+}
+
 namespace predictd::ctl {
 
 struct InferReport {
@@ -34,6 +38,11 @@ struct OperatorReport {
   std::vector<std::string> saved_paths;  // One for each output, or none.
 };
 
+struct PlotReport {
+  std::string format;
+  std::string path;
+};
+
 struct ListedModel {
   client::ModelStatus status;
   client::ModelMetadata metadata;  // Empty unless it is ready.
@@ -52,6 +61,7 @@ struct HealthReport {
 std::string AsText(const InferReport& report);
 std::string AsText(const GradientReport& report);
 std::string AsText(const OperatorReport& report);
+std::string AsText(const describe::Description& description);
 std::string AsText(std::span<const ListedModel> models);
 std::string AsText(const ControlReport& report);
 std::string AsText(const HealthReport& report);
@@ -60,6 +70,8 @@ std::string AsJson(const InferReport& report);
 std::string AsJson(const GradientReport& report);
 std::string AsJson(const OperatorReport& report);
 std::string AsJson(const std::vector<ListedOperator>& operators);
+std::string AsJson(const describe::Description& description);
+std::string AsJson(const PlotReport& report);
 std::string AsJson(std::span<const ListedModel> models);
 std::string AsJson(const ControlReport& report);
 std::string AsJson(const HealthReport& report);

@@ -4,6 +4,7 @@
 
 #include "client/ctl/elements.h"
 #include "client/ctl/reports.h"
+#include "core/describe/description.h"
 #include "core/operators/reference.h"
 #include "protos/tensor_codec.h"
 
@@ -103,6 +104,40 @@ Json Describe(const ListedOperator& op) {
           {"callable", op.is_callable}};
 }
 
+template <typename T>
+Json OrNull(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json Describe(const std::vector<describe::TensorRow>& tensors) {
+  Json list = Json::array();
+  for (const auto& [name, type] : tensors) {
+    list.push_back(type ? Describe(name, type->dtype, type->shape)
+                        : Json{{"name", name}, {"datatype", nullptr}, {"shape", nullptr}});
+  }
+  return list;
+}
+
+// A count, which is written as an integer unless it is too large for one.
+Json FlopsJson(double flops) {
+  return flops < 0x1p63 ? Json(static_cast<int64_t>(flops)) : NumberJson(flops);
+}
+
+Json Describe(const describe::LayerRow& layer, bool is_profiled) {
+  Json row = {{"name", layer.name},
+              {"op", layer.op},
+              {"summary", layer.summary},
+              {"outputs", Describe(layer.outputs)},
+              {"parameters", OrNull(layer.parameters)},
+              {"shared_parameters", layer.shared_parameters},
+              {"flops", layer.flops ? FlopsJson(*layer.flops) : Json()}};
+  if (is_profiled) {
+    row["seconds"] = OrNull(layer.seconds);
+    row["fused"] = layer.is_fused;
+  }
+  return row;
+}
+
 }  // namespace
 
 std::string AsJson(const GradientReport& report) {
@@ -134,6 +169,34 @@ std::string AsJson(const InferReport& report) {
   const Json head = {{"model_name", report.result.model_name},
                      {"model_version", report.result.model_version}};
   return DumpWith(head, "outputs", '[' + outputs + ']') + '\n';
+}
+
+std::string AsJson(const describe::Description& description) {
+  Json json = {{"platform", description.platform},
+               {"inputs", Describe(description.inputs)},
+               {"outputs", Describe(description.outputs)},
+               {"layers", Json::array()},
+               {"unsupported", Json::array()},
+               {"parameters", description.parameters},
+               {"parameters_complete", description.parameters_complete},
+               {"other_weights", description.other_weights},
+               {"flops", FlopsJson(description.flops)},
+               {"flops_complete", description.flops_complete},
+               {"notes", description.notes}};
+  for (const describe::LayerRow& layer : description.layers) {
+    json["layers"].push_back(Describe(layer, description.timing.has_value()));
+  }
+  for (const auto& [op, reason, layers] : description.unsupported) {
+    json["unsupported"].push_back({{"op", op}, {"reason", reason}, {"layers", layers}});
+  }
+  if (const auto& timing = description.timing) {
+    json["profile"] = {{"runs", timing->runs}, {"seconds", timing->seconds}};
+  }
+  return Dump(json) + '\n';
+}
+
+std::string AsJson(const PlotReport& report) {
+  return Dump({{"format", report.format}, {"file", report.path}}) + '\n';
 }
 
 std::string AsJson(std::span<const ListedModel> models) {

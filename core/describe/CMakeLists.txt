@@ -1,3 +1,3 @@
 predictd_library(predictd_describe
-  SOURCES graphviz.cc plot.cc profile.cc table.cc trace.cc
+  SOURCES graphviz.cc plot.cc profile.cc structure.cc table.cc trace.cc
   PUBLIC predictd_runtime)

@@ -137,9 +137,7 @@ std::string EdgeAttributes(const std::optional<TensorType>& type) {
 
 // Nodes go by their numbers, so that equal names stay apart.
 std::string WriteDot(const Outline& outline, const Trace& trace, const PlotOptions& options) {
-  const auto is_shown = [&](int id) {
-    return options.show_weights || outline.nodes[id].role != OutlineNode::kWeight;
-  };
+  const auto is_shown = [&](int id) { return options.show_weights || !trace.is_weight[id]; };
   std::string nodes;
   std::string edges;
   size_t edge_count = 0;
@@ -153,8 +151,8 @@ std::string WriteDot(const Outline& outline, const Trace& trace, const PlotOptio
     nodes += Text("  n", id, " [", NodeAttributes(outline.nodes[id]), "];\n");
     for (const OutlineEdge input : outline.nodes[id].inputs) add_edge(input, Text("n", id));
   }
-  for (size_t index = 0; index < outline.outputs.size(); ++index) {
-    const OutlineEdge edge = outline.outputs[index];
+  for (size_t index = 0; index < trace.outputs.size(); ++index) {
+    const OutlineEdge edge = trace.outputs[index];
     nodes += Text("  out", index, " [", Label({NameOf(outline, edge)}),
                   ", shape=ellipse, peripheries=2, fillcolor=\"", kEndColour, "\"];\n");
     add_edge(edge, Text("out", index));

@@ -119,7 +119,7 @@ void AddTimes(const Outline& outline, const Trace& trace, const Stopwatch& stopw
   const size_t runs = table.timing->runs;
   auto row = table.layers.begin();
   for (const int id : trace.order) {
-    if (outline.nodes[id].role != OutlineNode::kLayer) continue;
+    if (outline.nodes[id].role != OutlineNode::kLayer || trace.is_weight[id]) continue;
     row->seconds = stopwatch.MedianOfLayer(id, runs);
     row->is_fused = !row->seconds && row->flops.value_or(0) > 0;
     ++row;

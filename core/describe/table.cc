@@ -80,9 +80,9 @@ class Tabulator {
       const OutlineNode& node = outline_.nodes[id];
       if (node.role == OutlineNode::kInput) table_.inputs.push_back(RowOf({id, 0}));
       if (node.role == OutlineNode::kWeight) AddWeight(id);
-      if (node.role == OutlineNode::kLayer) AddLayer(id);
+      if (node.role == OutlineNode::kLayer && !trace_.is_weight[id]) AddLayer(id);
     }
-    for (const OutlineEdge edge : outline_.outputs) table_.outputs.push_back(RowOf(edge));
+    for (const OutlineEdge edge : trace_.outputs) table_.outputs.push_back(RowOf(edge));
     for (const std::string& note : outline_.warnings) table_.notes.push_back(Printable(note));
     for (const std::string& note : trace_.notes) table_.notes.push_back(Printable(note));
     return std::move(table_);
@@ -108,11 +108,15 @@ class Tabulator {
   void CountParameters(int id, LayerRow& row) {
     int64_t count = 0;
     bool is_known = true;
-    for (const OutlineEdge edge : outline_.nodes[id].inputs) {
-      const OutlineNode& source = outline_.nodes[edge.node];
-      if (source.role != OutlineNode::kWeight || !source.is_parameter) continue;
+    for (std::vector<OutlineEdge> pending = outline_.nodes[id].inputs; !pending.empty();) {
+      const OutlineEdge edge = pending.back();
+      pending.pop_back();
+      if (!trace_.is_weight[edge.node]) continue;
       const int last_reader = std::exchange(last_readers_[edge.node], id);
       if (last_reader == id) continue;
+      const OutlineNode& source = outline_.nodes[edge.node];
+      pending.insert(pending.end(), source.inputs.begin(), source.inputs.end());
+      if (source.role != OutlineNode::kWeight || !source.is_parameter) continue;
       const std::optional<int64_t> size = SizeOfWeight(edge.node);
       is_known = is_known && size.has_value();
       AddCount(count, size.value_or(0));

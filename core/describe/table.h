@@ -5,7 +5,7 @@
 
 namespace predictd::describe {
 
-// Its layers are in the order of `trace.order`.
+// It has a row for each layer of `trace.order` but those that count as weights.
 Description Tabulate(const Outline& outline, const Trace& trace);
 
 }  // namespace predictd::describe

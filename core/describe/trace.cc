@@ -10,29 +10,6 @@ constexpr int64_t kAnySize = TensorSpec::kAnySize;
 // Finding each layer that cannot be lowered takes a binary search. This bounds them together.
 constexpr int kMaxLowerings = 100;
 
-// Depth first, without recursion, so a file that is in order stays so.
-std::vector<int> OrderNodes(const Outline& outline) {
-  std::vector<int> order;
-  std::vector<bool> is_seen(outline.nodes.size());
-  std::vector<std::pair<int, size_t>> path;  // Each node, and how many of its inputs are done.
-  const auto enter = [&](int node) {
-    if (!is_seen[node]) path.emplace_back(node, 0);
-    is_seen[node] = true;
-  };
-  for (int root = 0; root < std::ssize(outline.nodes); ++root) {
-    for (enter(root); !path.empty();) {
-      auto& [node, done] = path.back();
-      if (const auto& inputs = outline.nodes[node].inputs; done < inputs.size()) {
-        enter(inputs[done++].node);
-      } else {
-        order.push_back(node);
-        path.pop_back();
-      }
-    }
-  }
-  return order;
-}
-
 struct Input {
   int node = 0;
   std::string name;
@@ -42,12 +19,8 @@ struct Input {
 };
 
 // A loaded program has the last word, since it has checked what the files declare.
-void ApplyProgram(const Program& program, const std::string& node_name, Input& input) {
-  auto spec = std::ranges::find(program.inputs, input.name, &TensorSpec::name);
-  if (spec == program.inputs.end()) {
-    spec = std::ranges::find(program.inputs, node_name, &TensorSpec::name);
-  }
-  if (spec == program.inputs.end()) return;
+void ApplyProgram(const Program& program, const TensorSpec* spec, Input& input) {
+  if (spec == nullptr) return;
   input.name = spec->name;
   input.dtype = spec->dtype;
   const auto declared = std::ranges::find(program.declared_inputs, spec->name, &NamedType::name);
@@ -58,9 +31,9 @@ void ApplyProgram(const Program& program, const std::string& node_name, Input& i
   }
 }
 
-std::vector<Input> ListInputs(const Subject& subject) {
+std::vector<Input> ListInputs(const Subject& subject, const Trace& trace) {
   std::vector<Input> inputs;
-  for (int id = 0; id < std::ssize(subject.outline->nodes); ++id) {
+  for (const int id : trace.order) {
     const OutlineNode& node = subject.outline->nodes[id];
     if (node.role != OutlineNode::kInput || node.outputs.empty()) continue;
     Input& input = inputs.emplace_back(Input{id, NameOf(*subject.outline, {id, 0})});
@@ -68,16 +41,14 @@ std::vector<Input> ListInputs(const Subject& subject) {
       input.dtype = type->dtype;
       input.shape = type->shape;
     }
-    if (subject.model) ApplyProgram(subject.model->program(), node.name, input);
+    if (subject.model) ApplyProgram(subject.model->program(), FindInput(subject, id), input);
   }
   return inputs;
 }
 
 absl::Status GiveShape(const NamedShape& given, std::vector<Input>& inputs) {
   const auto is_meant = [&](const Input& input) {
-    return given.name.empty() ? inputs.size() == 1
-                              : given.name == input.name || given.name == input.name + ":0" ||
-                                    given.name + ":0" == input.name;
+    return given.name.empty() ? inputs.size() == 1 : IsSameTensor(given.name, input.name);
   };
   auto input = std::ranges::find(inputs, given.name, &Input::name);
   if (input == inputs.end()) input = std::ranges::find_if(inputs, is_meant);
@@ -95,7 +66,7 @@ absl::Status GiveShape(const NamedShape& given, std::vector<Input>& inputs) {
 
 absl::Status ChooseInputs(const Subject& subject, const std::vector<NamedShape>& shapes,
                           Trace& trace) {
-  std::vector<Input> inputs = ListInputs(subject);
+  std::vector<Input> inputs = ListInputs(subject, trace);
   for (const NamedShape& given : shapes) PD_RETURN_IF_ERROR(GiveShape(given, inputs));
   std::vector<std::string_view> assumed;
   std::vector<std::string_view> open;
@@ -171,8 +142,9 @@ class Lowerer {
       if (node.role == OutlineNode::kWeight) is_possible[id] = true;
       if (node.role != OutlineNode::kLayer || is_possible[id]) continue;
       is_possible[id] = node.refusal.empty() && !has_failed_[id] &&
-                        std::ranges::all_of(
-                            node.inputs, [&](OutlineEdge edge) { return is_possible[edge.node]; });
+                        std::ranges::all_of(node.inputs, [&](OutlineEdge edge) -> bool {
+                          return is_possible[edge.node];
+                        });
       if (is_possible[id]) candidates.push_back(id);
     }
     return candidates;
@@ -247,30 +219,15 @@ bool IsComplete(const std::optional<TensorType>& type) {
   return type && Validate(type->shape).ok();
 }
 
-const std::string& NameOf(const Outline& outline, OutlineEdge edge) {
-  const OutlineNode& node = outline.nodes[edge.node];
-  const bool is_named =
-      edge.output < std::ssize(node.outputs) && !node.outputs[edge.output].name.empty();
-  return is_named ? node.outputs[edge.output].name : node.name;
-}
-
-std::map<std::string_view, int> LayersByName(const Outline& outline) {
-  std::map<std::string_view, int> layers;
-  for (int id = 0; id < std::ssize(outline.nodes); ++id) {
-    if (outline.nodes[id].role != OutlineNode::kLayer) continue;
-    const auto [entry, is_new] = layers.emplace(outline.nodes[id].name, id);
-    if (!is_new) entry->second = -1;
-  }
-  std::erase_if(layers, [](const auto& entry) { return entry.second == -1; });
-  return layers;
-}
-
 absl::StatusOr<Trace> TraceShapes(const Subject& subject, const std::vector<NamedShape>& shapes) {
   if (subject.outline == nullptr) {
     return absl::FailedPreconditionError("the model's graph could not be read when it was loaded");
   }
   const Outline& outline = *subject.outline;
-  Trace trace{.order = OrderNodes(outline), .is_lowered = std::vector<bool>(outline.nodes.size())};
+  Trace trace{.outputs = FindOutputs(subject),
+              .is_lowered = std::vector<bool>(outline.nodes.size())};
+  trace.order = OrderNodes(subject, trace.outputs);
+  trace.is_weight = FindWeights(outline, trace.order, trace.outputs);
   for (const OutlineNode& node : outline.nodes) {
     std::vector<std::optional<TensorType>>& types = trace.types.emplace_back();
     for (const OutlineTensor& output : node.outputs) types.push_back(output.type);

@@ -1,27 +1,25 @@
 // Works out the shape of every tensor of an outline, as far as it can be lowered.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "core/describe/describe.h"
+#include "core/describe/structure.h"
 #include "core/graph/graph.h"
 
 namespace predictd::describe {
 
 bool IsComplete(const std::optional<TensorType>& type);
 
-// The tensor's name, or else its node's.
-const std::string& NameOf(const Outline& outline, OutlineEdge edge);
-
-// The layers that have a name of their own.
-std::map<std::string_view, int> LayersByName(const Outline& outline);
-
 // Valid for as long as its subject. "Node" means the outline's, and "core node" the graph's.
 struct Trace {
-  std::vector<int> order;  // The nodes, each after those that it reads unless they form a cycle.
+  std::vector<OutlineEdge> outputs;  // The model's.
+  // The inputs and the nodes that the outputs need, each after those that it reads unless they form
+  // a cycle.
+  std::vector<int> order;
+  // By node: a weight, or a layer that only hands weights on in another shape or type.
+  std::vector<bool> is_weight;
   std::vector<std::vector<std::optional<TensorType>>> types;  // By node and output.
   std::vector<NamedType> inputs;                              // Those whose shapes are complete.
 

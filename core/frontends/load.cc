@@ -1,5 +1,7 @@
 #include "core/frontends/load.h"
 
+#include <set>
+
 #include "core/base/file.h"
 #include "core/frontends/load_mxnet.h"
 #include "core/frontends/mxnet/companions.h"
@@ -24,6 +26,34 @@ absl::StatusOr<Program> LoadGraph(const ModelFiles& files, const LoadOptions& op
   return tensorflow::LoadModel(files.graph_path, TensorFlowFormat(files), chosen);
 }
 
+// The results of layers that can run, where refused nodes and those after them take over.
+std::vector<std::string> LastRunnableTensors(const Outline& outline) {
+  std::vector<std::vector<int>> readers(outline.nodes.size());
+  std::vector<int> pending;
+  for (int id = 0; id < std::ssize(outline.nodes); ++id) {
+    for (const OutlineEdge input : outline.nodes[id].inputs) readers[input.node].push_back(id);
+    if (!outline.nodes[id].refusal.empty()) pending.push_back(id);
+  }
+  std::vector<bool> is_blocked(outline.nodes.size());
+  std::vector<OutlineEdge> wanted = outline.outputs;
+  while (!pending.empty()) {
+    const int id = pending.back();
+    pending.pop_back();
+    if (is_blocked[id]) continue;
+    is_blocked[id] = true;
+    pending.insert(pending.end(), readers[id].begin(), readers[id].end());
+    wanted.insert(wanted.end(), outline.nodes[id].inputs.begin(), outline.nodes[id].inputs.end());
+  }
+  std::set<std::string> names;
+  for (const auto [id, output] : wanted) {
+    const OutlineNode& node = outline.nodes[id];
+    if (!is_blocked[id] && node.role == OutlineNode::kLayer)
+      names.insert(node.outputs[output].name);
+  }
+  names.erase("");
+  return {names.begin(), names.end()};
+}
+
 }  // namespace
 
 absl::StatusOr<Program> LoadProgram(const ModelFiles& files, const LoadOptions& options) {
@@ -43,6 +73,15 @@ absl::StatusOr<Outline> LoadOutline(const ModelFiles& files) {
   if (files.format == ModelFormat::kMxnet) return mxnet::ReadOutline(files);
   if (files.format == ModelFormat::kOnnx) return onnx::ReadOutline(files.graph_path);
   return tensorflow::ReadOutline(files.graph_path, TensorFlowFormat(files));
+}
+
+std::shared_ptr<const Segment> LoadSketch(const ModelFiles& files, const Outline& outline) {
+  const std::vector<std::string> outputs = LastRunnableTensors(outline);
+  if (outputs.empty() || files.format == ModelFormat::kMxnet) return nullptr;
+  absl::StatusOr<Program> part = files.format == ModelFormat::kOnnx
+                                     ? onnx::LoadModel(files.graph_path, outputs)
+                                     : LoadGraph(files, {.outputs = outputs});
+  return part.ok() ? std::move(part->segment) : nullptr;
 }
 
 std::vector<std::string> FindDataFiles(const ModelFiles& files) {

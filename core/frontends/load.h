@@ -1,6 +1,7 @@
 // Loads a model of any format.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,6 +28,10 @@ absl::StatusOr<Program> LoadProgram(const ModelFiles& files, const LoadOptions& 
 
 // Needs no weights: an MXNet model's `weights_path` may be empty.
 absl::StatusOr<Outline> LoadOutline(const ModelFiles& files);
+
+// For `Outline::sketch`, where that is null and the files do not load: the part of the model that
+// depends on no refused node. Null if not even that loads.
+std::shared_ptr<const Segment> LoadSketch(const ModelFiles& files, const Outline& outline);
 
 // The external data or shards that the graph's file names. It reads all of that file.
 std::vector<std::string> FindDataFiles(const ModelFiles& files);

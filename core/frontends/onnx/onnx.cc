@@ -108,8 +108,11 @@ struct DataFinder {
 
 }  // namespace
 
-absl::StatusOr<Program> LoadModel(const std::string& path) {
+absl::StatusOr<Program> LoadModel(const std::string& path,
+                                  const std::vector<std::string>& outputs) {
   PD_ASSIGN_OR_RETURN(Document document, ReadDocument(path));
+  if (!outputs.empty()) document.graph.outputs.clear();
+  for (const std::string& name : outputs) document.graph.outputs.push_back({.name = name});
   absl::StatusOr<Program> program = MakeProgram(path, document);
   PD_RETURN_IF_ERROR(WithContext(program.status(), Printable(path)));
   return program;

@@ -10,8 +10,10 @@
 
 namespace predictd::onnx {
 
-// Only what the model's outputs need must be supported.
-absl::StatusOr<Program> LoadModel(const std::string& path);
+// Only what the model's outputs need must be supported. `outputs`, unless it is empty, names the
+// tensors that take their place.
+absl::StatusOr<Program> LoadModel(const std::string& path,
+                                  const std::vector<std::string>& outputs = {});
 
 // Reads no weights, and opens no external data.
 absl::StatusOr<Outline> ReadOutline(const std::string& path);
