@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from tritonclient.utils import InferenceServerException
 
 from harness.daemon import PATIENCE_SECONDS, Daemon
+from harness.properties import properties
 
 Arrays = Mapping[str, NDArray[Any]]
 # A model, the bytes of its file, or a file to link to.
@@ -66,6 +67,8 @@ class Server:
         with self.folder() as folder:
             if isinstance(model, Path):
                 (folder / "model.onnx").symlink_to(model)
+                for data in model.parent.glob(f"{model.name}.data"):
+                    (folder / data.name).symlink_to(data)
             else:
                 (folder / "model.onnx").write_bytes(_bytes_of(model))
             yield self.load(folder)
@@ -82,13 +85,18 @@ class Server:
             name = stack.enter_context(self.serving(model))
             return message_of(lambda: self.daemon.infer(name, inputs))
 
-    def compare(self, model: Source, *requests: Arrays, tolerance: float = 1e-4) -> None:
-        """Checks the answer to each request against ONNX Runtime's."""
+    def compare(
+        self, model: Source, *requests: Arrays, tolerance: float = 1e-4, is_batched: bool = False
+    ) -> None:
+        """Checks each answer against ONNX Runtime's and, if asked, that the model is batched."""
         session = runtime_session(model)
         with self.serving(model) as name:
             for inputs in requests:
                 found = self.daemon.infer(name, inputs)
                 assert_close(found, runtime_answer(session, inputs), tolerance)
+            if is_batched:
+                status = properties(self.daemon, name)
+                assert status["batching"] == "on", status
 
 
 def _bytes_of(model: onnx.ModelProto | bytes) -> bytes:

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from harness.calls import Call
-from harness.properties import properties
 from onnx_conformance.graphs import floats, int64, parse
 from onnx_conformance.serving import Server, message_of
 
@@ -52,10 +51,7 @@ def test_if_on_a_shape_is_batched(server: Server):
           y = If (thin) <then_branch = yes () => (float[N, ?] t) { t = Neg (x) },
                          else_branch = no () => (float[N, ?] e) { e = Relu (x) }>
         }""")
-    server.compare(model, {"x": floats(2, 1)}, {"x": floats(3, 4)})
-    with server.serving(model) as name:
-        server.daemon.infer(name, {"x": floats(2, 4)})
-        assert properties(server.daemon, name)["batching"] == "on"
+    server.compare(model, {"x": floats(2, 1)}, {"x": floats(3, 4)}, is_batched=True)
 
 
 def test_loop_counts_and_collects(server: Server):
@@ -289,10 +285,7 @@ def test_sequences_of_known_layout_leave_a_model_batched(server: Server):
           two = SequenceInsert (one, b)
           y = ConcatFromSequence <axis = -1, new_axis = 1> (two)
         }""")
-    server.compare(model, {"x": floats(2, 3, 4)})
-    with server.serving(model) as name:
-        server.daemon.infer(name, {"x": floats(2, 3, 4)})
-        assert properties(server.daemon, name)["batching"] == "on"
+    server.compare(model, {"x": floats(2, 3, 4)}, is_batched=True)
 
 
 def test_loop_carries_a_sequence_that_is_then_mapped(server: Server):
