@@ -35,11 +35,54 @@ bool DoTheSame(const Node& one, const Node& many) {
   return FingerprintOf(one.op) == FingerprintOf(many.op);
 }
 
+// Where a value has the batch. Its axis is [groups, rows, entries of a row]: there are several
+// groups once a Reshape has merged [time, batch] into one axis, as attention layers do.
+struct RowPlace {
+  int axis = kNoRows;
+  int64_t groups = 1;
+};
+
+// The groups of a Reshape's result, or nothing if it does not leave the rows whole.
+std::optional<int64_t> GroupsAfterReshape(const Shape& input, RowPlace from, const Shape& output,
+                                          int axis, int64_t rows) {
+  const int64_t before = input.Product(0, from.axis) * from.groups;
+  const int64_t outer = output.Product(0, axis);
+  if (before == 0 || outer == 0 || before % outer != 0) return std::nullopt;
+  const int64_t groups = before / outer;
+  return output[axis] / rows % groups == 0 ? std::optional(groups) : std::nullopt;
+}
+
+// The groups of the node's result, whose rows lie along `axis`, or nothing if it mixes them.
+std::optional<int64_t> GroupsOf(const Graph& graph, const Node& node, int axis, int64_t rows,
+                                std::span<const RowPlace> places) {
+  absl::InlinedVector<int, 4> input_axes;
+  for (const NodeId input : node.inputs) input_axes.push_back(places[input].axis);
+  const bool keeps_rows =
+      axis == kNoRows
+          ? std::count(input_axes.begin(), input_axes.end(), kNoRows) == std::ssize(input_axes)
+          : node.As<ops::Input>() ||
+                KeepsRows(node.op, {InputTypesOf(graph, node.inputs), input_axes, node.type, axis});
+  std::optional<int64_t> groups;
+  for (const NodeId input : node.inputs) {
+    const RowPlace from = places[input];
+    if (from.axis == kNoRows || axis == kNoRows) continue;
+    const Shape& shape = graph[input].type.shape;
+    if (node.As<ops::Reshape>() && (from.groups > 1 || !keeps_rows)) {
+      return GroupsAfterReshape(shape, from, node.type.shape, axis, rows);
+    }
+    // A row rule cannot tell where rows end, so with equal lengths it vouches for each entry alone.
+    if (from.groups > 1 && shape[from.axis] != node.type.shape[axis]) return std::nullopt;
+    if (groups.value_or(from.groups) != from.groups) return std::nullopt;
+    groups = from.groups;
+  }
+  return keeps_rows ? std::optional(groups.value_or(1)) : std::nullopt;
+}
+
 }  // namespace
 
 absl::Status ProveRowsIndependent(const Graph& one, const Graph& many, int64_t rows,
                                   std::span<const std::string> output_names) {
-  std::vector<int> row_axes;
+  std::vector<RowPlace> places;
   for (NodeId id = 0; id < std::min(one.size(), many.size()); ++id) {
     const Node& node = many[id];
     if (IsControl(node.op)) return Unproven(Describe(node), " steers the whole batch as one");
@@ -47,22 +90,16 @@ absl::Status ProveRowsIndependent(const Graph& one, const Graph& many, int64_t r
     if (!axis || !DoTheSame(one[id], node)) {
       return Unproven(Describe(node), " depends on the batch size");
     }
-    absl::InlinedVector<int, 4> input_axes;
-    for (const NodeId input : node.inputs) input_axes.push_back(row_axes[input]);
-    const bool keeps_rows =
-        *axis == kNoRows
-            ? std::count(input_axes.begin(), input_axes.end(), kNoRows) == std::ssize(input_axes)
-            : node.As<ops::Input>() || KeepsRows(node.op, {InputTypesOf(many, node.inputs),
-                                                           input_axes, node.type, *axis});
-    if (!keeps_rows) return Unproven(Describe(node), " mixes the rows of a batch");
-    row_axes.push_back(*axis);
+    const std::optional<int64_t> groups = GroupsOf(many, node, *axis, rows, places);
+    if (!groups) return Unproven(Describe(node), " mixes the rows of a batch");
+    places.push_back({*axis, *groups});
   }
   if (one.size() != many.size() || one.outputs != many.outputs) {
     return Unproven("the graph's structure depends on the batch size");
   }
   for (size_t index = 0; index < many.outputs.size(); ++index) {
     const NodeId output = many.outputs[index];
-    if (row_axes[output] != 0 || many[output].type.shape[0] != rows) {
+    if (places[output].axis != 0 || many[output].type.shape[0] != rows) {
       return Unproven("axis 0 of output ", Quoted(output_names[index]), " is not the batch");
     }
   }

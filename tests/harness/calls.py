@@ -8,7 +8,6 @@ from typing import Any
 from numpy.typing import NDArray
 
 from harness.daemon import PATIENCE_SECONDS, Daemon, infer_inputs
-from harness.small_models import rows
 
 # Many minutes of work for `small_models.deep` with 64 layers, in parts of under a second.
 _ENDLESS_ROWS = 500_000
@@ -49,6 +48,7 @@ def await_queue(daemon: Daemon, model: str, requests: int) -> None:
 @contextmanager
 def blocked(daemon: Daemon, model: str) -> Iterator[None]:
     """Keeps a request of the default priority at the head of a deep model's queue."""
+    from harness.small_models import rows  # It needs MXNet, which not every environment has.
 
     def runs() -> float:
         return daemon.metrics().total("predictd_batch_size_count", model=model)

@@ -46,13 +46,13 @@ def vit() -> torch.nn.Module:
     return model
 
 
-def calibrated(model: torch.nn.Module) -> torch.nn.Module:
-    """With running statistics that suit its weights."""
+def calibrated(model: torch.nn.Module, images: torch.Tensor) -> torch.nn.Module:
+    """With running statistics that suit its weights, and images like these."""
     for layer in model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0
     with torch.no_grad():
-        model.train()(torch.randn(4, 3, 96, 96))
+        model.train()(images)
     return model
 
 
@@ -68,19 +68,21 @@ def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
     images = torch.randn(2, 3, 224, 224)
-    resnet = calibrated(torchvision.models.resnet18())
+    resnet = calibrated(torchvision.models.resnet18(), images)
     export("resnet", resnet, images, [0, 2, 3], opset_version=11)
     export("resnet_dynamo", resnet, images, [0, 2, 3], dynamo=True)
     export("vit", vit(), images, [0], opset_version=17)
     export("vit_dynamo", vit(), images, [0], dynamo=True)
-    export("mobilenet", calibrated(torchvision.models.mobilenet_v3_small()), images, [0, 2, 3])
+    mobilenet = calibrated(torchvision.models.mobilenet_v3_small(), images)
+    export("mobilenet", mobilenet, images, [0, 2, 3])
     export("tagger", Tagger(), torch.zeros(1, 5, dtype=torch.int64), [0, 1])
     export("decoder", torch.jit.script(Decoder()), torch.randn(2, 5, 8), [0, 1])
     detector = torchvision.models.detection.fasterrcnn_mobilenet_v3_large_320_fpn(
         weights_backbone=None, num_classes=4, box_detections_per_img=10
     )
-    calibrated(detector.backbone)
-    export("faster_rcnn", detector, torch.rand(1, 3, 240, 320), [2, 3], opset_version=17)
+    photos = torch.rand(2, 3, 240, 320)
+    calibrated(detector.backbone, detector.eval().transform(list(photos))[0].tensors)
+    export("faster_rcnn", detector, photos[:1], [2, 3], opset_version=17)
 
 
 if __name__ == "__main__":

@@ -35,5 +35,7 @@ def test_scripted_loop(server: Server):
 
 
 def test_object_detector(server: Server):
-    requests = ({"x": abs(floats(1, 3, *size)) / 3} for size in [(240, 320), (200, 150)])
+    random = np.random.default_rng(0)
+    sizes = [(240, 320), (300, 230)]
+    requests = ({"x": random.random((1, 3, *size), np.float32)} for size in sizes)
     server.compare(EXPORTED / "faster_rcnn.onnx", *requests)

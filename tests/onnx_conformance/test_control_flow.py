@@ -57,7 +57,13 @@ def test_if_on_a_shape_is_batched(server: Server):
 def test_loop_counts_and_collects(server: Server):
     requests = [
         {"count": int64(count), "go": go, "x": floats(rows, 3)}
-        for count, go, rows in [(5, TRUE, 2), (1, TRUE, 1), (0, TRUE, 2), (-3, TRUE, 2), (4, FALSE, 2)]
+        for count, go, rows in [
+            (5, TRUE, 2),
+            (1, TRUE, 1),
+            (0, TRUE, 2),
+            (-3, TRUE, 2),
+            (4, FALSE, 2),
+        ]
     ]
     server.compare(COUNTED, *requests[:2])
     with server.serving(COUNTED) as name:
@@ -159,7 +165,7 @@ def test_loop_stops_at_the_iteration_limit(tmp_path):
 @pytest.mark.parametrize("ending", ["cancelled", "expired"])
 def test_loop_stops_with_its_request(tmp_path, ending: str):
     """There is one worker, so the last request is answered only if the loop has let go of it."""
-    single = Server(tmp_path, "--threads", "1", "--max-loop-iterations", str(10**15))
+    single = Server(tmp_path, "--threads", "1", "--max-loop-iterations", str(2**31 - 1))
     try:
         with single.serving(ENDLESS) as name:
             daemon = single.daemon
@@ -174,8 +180,10 @@ def test_loop_stops_with_its_request(tmp_path, ending: str):
             call = Call(daemon, name, {**short, "count": int64([10**15])}, **options)
             if ending == "cancelled":
                 daemon.wait_for(
-                    lambda: lookups() > before
-                    and daemon.metrics().total("predictd_queue_requests", model=name) == 0,
+                    lambda: (
+                        lookups() > before
+                        and daemon.metrics().total("predictd_queue_requests", model=name) == 0
+                    ),
                     "the loop to start",
                 )
                 call.cancel()
@@ -255,13 +263,20 @@ EDITED = parse("""
 def test_editing_a_sequence_leaves_the_original(server: Server):
     inputs = {"x": floats(1, 2), "z": floats(3, 2)}
     server.compare(EDITED, *({**inputs, "at": int64(at)} for at in (0, 1, -1, -2)))
-    assert "position: expected -2 to 2, found 3" in server.refusal(EDITED, {**inputs, "at": int64(3)})
+    assert "position: expected -2 to 2, found 3" in server.refusal(
+        EDITED, {**inputs, "at": int64(3)}
+    )
 
 
 @pytest.mark.parametrize("position", ["at", "last"])
 @pytest.mark.parametrize(
     ("split", "attributes"),
-    [("", "axis = 1"), ("", "axis = -1, keepdims = 0"), (", two", "axis = 1"), (", sizes", "axis = 1")],
+    [
+        ("", "axis = 1"),
+        ("", "axis = -1, keepdims = 0"),
+        (", two", "axis = 1"),
+        (", sizes", "axis = 1"),
+    ],
 )
 def test_split_to_sequence(server: Server, split: str, attributes: str, position: str):
     model = parse(f"""
@@ -341,7 +356,10 @@ def test_optionals(server: Server):
         ),
         ('y = Loop ("", c, x) <body = b (i, on) => (on, x) {}>', "a body with 3 inputs, found 2"),
         ('y = Loop ("", c, x) <body = b (i, on, a) => (on) {}>', "at least 2 outputs, found 1"),
-        ('z, y = Loop ("", c, x) <body = b (i, on, a) => (on, a) {}>', "at most 1 outputs, found 2"),
+        (
+            'z, y = Loop ("", c, x) <body = b (i, on, a) => (on, a) {}>',
+            "at most 1 outputs, found 2",
+        ),
         ("y = Scan (x) <num_scan_inputs = 2, body = b (a) => (a) {}>", "expected 1 to 1, found 2"),
         (
             "y = Scan (x) <num_scan_inputs = 1, scan_input_axes = [0, 0], body = b (a) => (a) {}>",
@@ -350,7 +368,9 @@ def test_optionals(server: Server):
     ],
 )
 def test_malformed_control_flow_is_refused_at_load(server: Server, nodes: str, expected: str):
-    assert expected in server.refusal(parse(f"bad (bool c, float[2] x) => (float[2] y) {{{nodes}}}"))
+    assert expected in server.refusal(
+        parse(f"bad (bool c, float[2] x) => (float[2] y) {{{nodes}}}")
+    )
 
 
 @pytest.mark.parametrize(

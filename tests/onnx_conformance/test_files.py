@@ -220,7 +220,9 @@ def test_initializer_of_the_wrong_size(server: Server):
 
 def test_external_data_is_copied(server: Server):
     model = linear()
-    model.graph.node.insert(0, helper.make_node("Constant", [], ["v"], value=numpy_helper.from_array(floats(7))))
+    model.graph.node.insert(
+        0, helper.make_node("Constant", [], ["v"], value=numpy_helper.from_array(floats(7)))
+    )
     model.graph.output.append(helper.make_tensor_value_info("v", TensorProto.FLOAT, [7]))
     with server.folder() as folder:
         (folder / "data").mkdir()

@@ -33,7 +33,7 @@ def test_overloads_and_inputs_and_outputs_that_are_left_out(server: Server):
     model = parse(
         """
         calls (float[N] x, float low) => (float[N] p, float[N] q, float[N] r) {
-          p = local.Bound:below (x, low)
+          p, unused = local.Bound:below (x, low)
           "", q = local.Bound:below (x)
           r = local.Bound:above (x, low)
         }"""
@@ -87,7 +87,7 @@ def chain(length: int, body: str) -> str:
             "calls itself",
         ),
         (chain(100, "b = NEXT (a)"), "more than 64 deep"),
-        (chain(40, "c = NEXT (a) b = NEXT (c)"), "more than the limit of"),
+        (chain(40, f"c = NEXT <unused = {[0] * 5000}> (a) b = NEXT (c)"), "more than the limit of"),
         (function("F0 (a) => (b) { b = Add (a, x) }"), "nothing defines the tensor 'x'"),
         (function("F0 () => (b) { b = Constant <value_int = 1> () }"), "at most 0 inputs, found 1"),
         (function("F0 (a) => (b) { b = local.Missing (a) }"), "operator 'local.Missing'"),

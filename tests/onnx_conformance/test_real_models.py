@@ -41,7 +41,9 @@ def pages(rows: int, height: int, width: int) -> dict[str, np.ndarray]:
 
 def pp_ocr(name: str) -> Path:
     if "v4" in name:
-        return from_wheel("rapidocr-onnxruntime", "1.4.4", f"rapidocr_onnxruntime/models/{name}.onnx")
+        return from_wheel(
+            "rapidocr-onnxruntime", "1.4.4", f"rapidocr_onnxruntime/models/{name}.onnx"
+        )
     return from_wheel("rapidocr", "3.10.0", f"rapidocr/models/{name}.onnx")
 
 
@@ -87,7 +89,9 @@ def with_seeded_weights(name: str) -> onnx.ModelProto:
     for node in [node for node in graph.node if node.op_type == "ConstantOfShape"]:
         shape = stored[node.input[0]]
         weights = random.random(shape, np.float32) - np.float32(0.5)
-        weights = weights * np.float32(4 / shape[1:].prod() ** 0.5) if len(shape) > 1 else weights + 1
+        weights = (
+            weights * np.float32(4 / shape[1:].prod() ** 0.5) if len(shape) > 1 else weights + 1
+        )
         graph.initializer.append(numpy_helper.from_array(weights, node.output[0]))
         graph.node.remove(node)
     if graph.node[-1].op_type == "Softmax":

@@ -171,7 +171,7 @@ absl::StatusOr<Slots> Translator::WriteGraph(Scope& scope) {
     const flow::Origin origin = OriginOf(node, scope.frame);
     const absl::Status written = WriteNode(node, origin, scope);
     // The first to know of an error names its node, and the script keeps that account.
-    script_.Fail(WithContext(written, ToString(origin)));
+    if (!written.ok()) script_.Fail(WithContext(written, ToString(origin)));
     PD_RETURN_IF_ERROR(script_.status());
   }
   Slots outputs;

@@ -25,6 +25,9 @@ Value Table(Value like, const Shape& shape) {
 
 Value TimeMajor(Value x) { return Transpose(x, {1, 0, 2}); }
 
+// Time and the batch on one axis, with the batch varying fastest.
+Value Interleaved(Value x) { return Reshape(TimeMajor(x), {4 * x.dim(0), 6}); }
+
 Value Images(Value x) { return Reshape(x, {x.dim(0), 1, 4, 6}); }
 
 Value Regions(Value x) { return Slice(Flatten(x, 1), 1, 0, 5); }
@@ -67,6 +70,10 @@ TEST(RowIndependence, IsProvenAndTrueForRowWiseModels) {
       [](Value x) { return TimeMajor(Softmax(TimeMajor(x), 0)); },
       [](Value x) {
         return Reshape(MatMul(Reshape(x, {x.dim(0) * 4, 6}), Table(x, {6, 2})), {x.dim(0), 8});
+      },
+      [](Value x) {
+        const Value product = MatMul(Interleaved(x), Table(x, {6, 2})) + Table(x, {2});
+        return TimeMajor(Reshape(Softmax(product, 1), {4, x.dim(0), 2}));
       },
       [](Value x) { return MatMul(x, x, {.transpose_b = true}); },
       [](Value x) {
@@ -116,6 +123,8 @@ TEST(RowIndependence, IsRefusedWithAReasonOtherwise) {
       {[](Value x) { return Slice(x, 0, x.dim(0) - 1, x.dim(0), -1); }, "(Slice) depends on"},
       {[](Value x) { return Concat(std::vector{x, x}, 0); }, "(Concat) mixes the rows"},
       {[](Value x) { return Reshape(TimeMajor(x), x.shape()); }, "(Reshape) mixes the rows"},
+      {[](Value x) { return Reshape(Interleaved(x), x.shape()); }, "(Reshape) mixes the rows"},
+      {[](Value x) { return Interleaved(x) + Reshape(x, {x.dim(0) * 4, 6}); }, "mixes the rows"},
       {[](Value x) { return MatMul(Flatten(x, 1), Flatten(x, 1), {.transpose_b = true}); },
        "(MatMul)"},
       {[](Value x) { return Gather(x, x, 0, ops::IndexMode::kClamp); }, "(Gather) mixes the rows"},
