@@ -64,6 +64,19 @@ install_grpcurl() {
   micromamba create --quiet -y -p "$folder" -c conda-forge grpcurl
 }
 
+# From conda-forge, since the wheel on PyPI brings gigabytes of CUDA with it.
+install_torch() {
+  local folder=$build/torch
+  if [[ -x $folder/bin/python ]]; then return; fi
+  if ! command -v micromamba >/dev/null; then
+    echo "dev: installing PyTorch needs micromamba" >&2
+    exit 1
+  fi
+  echo "dev: installing PyTorch into build/torch" >&2
+  micromamba create --quiet -y -p "$folder" -c conda-forge python=3.11 pytorch-cpu=2.10 \
+    torchvision=0.26 onnx=1.21 onnxscript=0.5 'libblas=*=*openblas'
+}
+
 # install_python_environment FOLDER REQUIREMENTS_FILE...
 install_python_environment() {
   local folder=$1

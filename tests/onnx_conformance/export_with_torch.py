@@ -9,7 +9,7 @@ import torch
 import torchvision
 
 
-class Tagger(torch.nn.Module):  # type: ignore[misc]
+class Tagger(torch.nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.embed = torch.nn.Embedding(100, 24)
@@ -20,7 +20,7 @@ class Tagger(torch.nn.Module):  # type: ignore[misc]
         return self.gru(self.lstm(self.embed(tokens))[0])[0].log_softmax(-1)
 
 
-class Decoder(torch.nn.Module):  # type: ignore[misc]
+class Decoder(torch.nn.Module):
     """As a script it becomes a Loop that holds an If and fills a sequence."""
 
     def __init__(self) -> None:

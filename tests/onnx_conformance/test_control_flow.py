@@ -314,8 +314,8 @@ def test_loop_carries_a_sequence_that_is_then_mapped(server: Server):
             prefix = Slice (x, zero, end)
             s2 = SequenceInsert (s, prefix)
           }>
-          mapped = SequenceMap (all, all, scale) <body = each (float[?] a, float[?] b, float[1] k) =>
-                                                              (float[?] c) {
+          mapped = SequenceMap (all, all, scale) <body = f (float[?] a, float[?] b, float[1] k) =>
+                                                           (float[?] c) {
             square = Mul (a, b)
             c = Mul (square, k)
           }>
