@@ -17,8 +17,8 @@ bool IsComputed(const GradientTarget& target) { return target.mode != GradientMo
 
 std::vector<std::string> ChosenOutputs(const Program& program, const GradientQuery& query) {
   if (!query.outputs.empty()) return query.outputs;
-  std::vector<std::string> names;
-  for (const NamedTensor& gradient : query.output_gradients) names.push_back(gradient.name);
+  std::vector<std::string> names(query.output_gradients.size());
+  std::ranges::transform(query.output_gradients, names.begin(), &NamedTensor::name);
   if (!names.empty()) return names;
   for (const TensorSpec& output : program.outputs) {
     if (IsFloat(output.dtype)) names.push_back(output.name);

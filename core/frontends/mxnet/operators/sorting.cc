@@ -187,7 +187,7 @@ constexpr Operator kRows[] = {
      kPlainNames, kNoGradient},
     {"topk", "_npx_topk", kSorting, "The k largest or smallest along an axis.", kData, TopK},
     {"_histogram", "_npi_histogram", kMiscellaneous, "Counts the entries in each bin.", kDataBins,
-     Histogram, kPlainNames, kZeroGradient},
+     Histogram},
 };
 
 }  // namespace
