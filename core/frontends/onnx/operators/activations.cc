@@ -111,9 +111,10 @@ template <Value (*kFormula)(Value, int64_t)>
 Formula AlongOneAxis(Attributes& attributes) {
   const bool merges = attributes.version() < 13;
   const int64_t axis = attributes.Int("axis", merges ? 1 : -1);
-  return Widened([=](Value x) {
+  return [=](const Call& call) {
+    const Value x = call[0];
     return merges ? Reshape(kFormula(Flatten(x, x.Axis(axis)), -1), x.shape()) : kFormula(x, axis);
-  });
+  };
 }
 
 Formula Dropout(Attributes& attributes) {

@@ -142,8 +142,20 @@ Value Clip(Value x, double low, double high) { return Apply({UnaryKind::kClip, l
 
 Value Square(Value x) { return Apply(UnaryKind::kSquare, x); }
 
+Value LogOfTotal(Value powers, int64_t axis) {
+  const Value ones = Equal(powers, ScalarLike(powers, 1));
+  const Value count = SumOver(ones, {axis}, /*keep_dims=*/true);
+  const Value rest = SumOver(powers - ones, {axis}, /*keep_dims=*/true);
+  return Select(count, Apply(UnaryKind::kLog1p, rest + Apply(UnaryKind::kRelu, count - 1)),
+                Apply(UnaryKind::kLog, rest + count));
+}
+
 Value AnySoftmax(Value x, int64_t axis) {
-  if (x.dtype() != DType::kFloat64) return Cast(Softmax(Widen(x), axis), x.dtype());
+  // The standard's results have float16 rounded at each step, which is safe while the sum fits.
+  constexpr int64_t kLargestFloat16 = 65504;
+  const bool goes_by_steps = x.dtype() == DType::kFloat64 ||
+                             (x.dtype() == DType::kFloat16 && x.dim(axis) <= kLargestFloat16);
+  if (!goes_by_steps) return Cast(Softmax(Widen(x), axis), x.dtype());
   const Value powers = Apply(UnaryKind::kExp, BelowMaximum(x, axis));
   return powers / SumOver(powers, {axis}, /*keep_dims=*/true);
 }
@@ -151,8 +163,7 @@ Value AnySoftmax(Value x, int64_t axis) {
 Value AnyLogSoftmax(Value x, int64_t axis) {
   if (x.dtype() != DType::kFloat64) return Cast(LogSoftmax(Widen(x), axis), x.dtype());
   const Value shifted = BelowMaximum(x, axis);
-  const Value total = SumOver(Apply(UnaryKind::kExp, shifted), {axis}, /*keep_dims=*/true);
-  return shifted - Apply(UnaryKind::kLog, total);
+  return shifted - LogOfTotal(Apply(UnaryKind::kExp, shifted), axis);
 }
 
 std::vector<Value> RunSteps(const Call& call, const LoopDefinition& loop) {

@@ -87,6 +87,8 @@ Value Saturate(Value x, DType dtype);
 
 Value Clip(Value x, double low, double high);
 Value Square(Value x);
+// log(sum(powers)), keeping `axis`. Where a power is 1 the others count, however small they are.
+Value LogOfTotal(Value powers, int64_t axis);
 // Along one axis, for every float dtype.
 Value AnySoftmax(Value x, int64_t axis);
 Value AnyLogSoftmax(Value x, int64_t axis);

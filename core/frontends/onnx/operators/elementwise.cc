@@ -87,6 +87,37 @@ Formula Pow(Attributes& /*none*/) {
       [](const Call& call) { return Cast(Power(call, Widen(call[0]), call[1]), call[0].dtype()); };
 }
 
+Value FirstInputOf(Value x) { return {x.builder(), x.node().inputs[0]}; }
+
+// What `x` was before any reshapes and changes of precision.
+Value SourceOf(Value x) {
+  const auto is_passed_on = [&] {
+    const auto* reshape = x.node().As<ops::Reshape>();
+    if (reshape != nullptr) return reshape->gradient == ops::GradientFlow::kPass;
+    return x.node().As<ops::Cast>() && IsFloat(x.dtype()) && IsFloat(FirstInputOf(x).dtype());
+  };
+  while (is_passed_on()) x = FirstInputOf(x);
+  return x;
+}
+
+// A log-softmax that is spelled out takes the logarithm of a sum of exponentials, which is often so
+// near 1 that rounding it would lose the answer.
+Formula Log(Attributes& /*none*/) {
+  return [](const Call& call) {
+    const Value x = call[0];
+    const Value source = SourceOf(x);
+    const auto* sum = source.node().As<ops::Reduce>();
+    if (sum != nullptr && sum->kind == ops::ReduceKind::kSum) {
+      const Value terms = FirstInputOf(source);
+      const auto* unary = SourceOf(terms).node().As<ops::Unary>();
+      if (unary != nullptr && unary->kind == UnaryKind::kExp) {
+        return Cast(Reshape(LogOfTotal(terms, sum->axis), x.shape()), x.dtype());
+      }
+    }
+    return Apply(UnaryKind::kLog, x);
+  };
+}
+
 // Where the bounds cross, the upper one wins.
 Formula ClipBetween(Attributes& attributes) {
   constexpr double kLargest = std::numeric_limits<float>::max();
@@ -185,7 +216,7 @@ constexpr Operator kRows[] = {
     {"Round", kRounding, "Rounds to the nearest, halves to even.", "X", Unary<kRoundToEven>, kZero},
     {"Exp", kExponents, "The exponential.", "input", Unary<kExp>},
     {"Expm1", kExponents, "exp(x) - 1, accurate near 0.", "input", Unary<kExpm1>},
-    {"Log", kExponents, "The natural logarithm.", "input", Unary<kLog>},
+    {"Log", kExponents, "The natural logarithm.", "input", Log},
     {"Log1p", kExponents, "log(1 + x), accurate near 0.", "input", Unary<kLog1p>},
     {"Pow", kPowers, "X to the power of Y, in the dtype of X.", "X Y", Pow},
     {"Reciprocal", kPowers, "1 / x.", "X", Unary<kReciprocal>},

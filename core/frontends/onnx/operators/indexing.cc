@@ -53,42 +53,74 @@ Formula LookUpCoordinates(Attributes& attributes) {
   };
 }
 
-Combination ReadCombination(Attributes& attributes) {
-  const std::string_view name =
-      attributes.Choice("reduction", {"none", "add", "mul", "max", "min"}, "none");
-  if (name == "none") return std::nullopt;
-  if (name == "add") return BinaryKind::kAdd;
-  if (name == "mul") return BinaryKind::kMultiply;
-  return name == "max" ? BinaryKind::kMaximum : BinaryKind::kMinimum;
+// Writes `updates` into `base`, at places that it knows.
+using Writer = std::function<Value(Value base, Value updates, Combination combination)>;
+
+// Of each element and its updates. Integers round down. They are added in two halves, each of which
+// has room for its sum.
+Value WriteMeans(const Writer& write, Value data, Value updates) {
+  const DType dtype = data.dtype();
+  const DType whole = dtype == DType::kUint64 ? dtype : DType::kInt64;
+  const DType wide = IsFloat(dtype) ? DType::kFloat64 : whole;
+  const auto total = [&](const std::function<Value(Value)>& term) {
+    return write(term(Cast(data, wide)), term(Cast(updates, wide)), BinaryKind::kAdd);
+  };
+  const Value count = total([](Value x) { return Full(x.builder(), x.type(), 1); });
+  if (IsFloat(dtype)) return Cast(total([](Value x) { return x; }) / count, dtype);
+  const Value unit = ScalarLike(count, 0x1p32);
+  const auto low = [&](Value x) { return Apply(BinaryKind::kModulo, x, unit); };
+  const Value high = total([&](Value x) { return (x - low(x)) / unit; });
+  const Value carried = Apply(BinaryKind::kModulo, high, count);
+  return Cast((high - carried) / count * unit + (carried * unit + total(low)) / count, dtype);
 }
 
-// `places` are in range along `axis`, and have the shape of `updates`.
-Value WriteAlong(Value data, Value places, Value updates, int axis, Combination combination) {
-  const Shape strides = RowMajorStrides(data.shape());
+std::string_view ReadReduction(Attributes& attributes) {
+  return attributes.Choice("reduction", {"none", "add", "mul", "max", "min", "mean"}, "none");
+}
+
+// Writes input 2 into input 0.
+Value Write(const Call& call, std::string_view reduction, const Writer& write) {
+  if (reduction == "mean") return WriteMeans(write, call[0], call[2]);
+  Combination combination;
+  if (reduction == "add") combination = BinaryKind::kAdd;
+  if (reduction == "mul") combination = BinaryKind::kMultiply;
+  if (reduction == "max") combination = BinaryKind::kMaximum;
+  if (reduction == "min") combination = BinaryKind::kMinimum;
+  return write(call[0], call[2], combination);
+}
+
+// Where in the flattened `shape` each of `places`, which are along `axis`, points.
+Value FlatPlaces(const Shape& shape, Value places, int axis) {
+  const Shape strides = RowMajorStrides(shape);
   Value flat = places * static_cast<double>(strides[axis]);
-  for (int other = 0; other < data.rank(); ++other) {
+  for (int other = 0; other < shape.rank(); ++other) {
     if (other != axis) flat = flat + Places(places, other) * static_cast<double>(strides[other]);
   }
-  return Reshape(ScatterRows(Flatten(data, 0), flat, updates, IndexMode::kClamp, combination),
-                 data.shape());
+  return flat;
 }
 
 Formula WriteElements(Attributes& attributes) {
   const int64_t given_axis = attributes.Int("axis", 0);
-  const Combination combination = ReadCombination(attributes);
+  const std::string_view reduction = ReadReduction(attributes);
   return [=](const Call& call) {
     const Value data = call[0];
     const int axis = data.Axis(given_axis);
     RequireCorner(call, data, call[1], axis);
     RequireShape(call, "updates", call[2], call[1].shape());
     const Value places = CheckedIndices(call[1], data.dim(axis), IndexMode::kFromEnd);
-    return WriteAlong(data, places, call[2], axis, combination);
+    const Value flat = FlatPlaces(data.shape(), places, axis);
+    return Write(call, reduction, [&](Value base, Value updates, Combination combination) {
+      return Reshape(ScatterRows(Flatten(base, 0), flat, updates, IndexMode::kClamp, combination),
+                     base.shape());
+    });
   };
 }
 
 Formula WriteCoordinates(Attributes& attributes) {
-  return [combination = ReadCombination(attributes)](const Call& call) {
-    return ScatterNd(call[0], call[1], call[2], IndexMode::kFromEnd, combination);
+  return [reduction = ReadReduction(attributes)](const Call& call) {
+    return Write(call, reduction, [&](Value base, Value updates, Combination combination) {
+      return ScatterNd(base, call[1], updates, IndexMode::kFromEnd, combination);
+    });
   };
 }
 

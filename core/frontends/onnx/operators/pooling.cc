@@ -1,4 +1,6 @@
 // Pools, and their inverse.
+#include <algorithm>
+
 #include "core/frontends/onnx/operators/windows.h"
 
 namespace predictd::onnx {
@@ -55,7 +57,11 @@ Formula AveragePool(Attributes& attributes) {
   const PoolKind kind = attributes.Bool("count_include_pad", false) ? PoolKind::kAverage
                                                                     : PoolKind::kAverageOfRealInput;
   return [=](const Call& call) {
-    const Placement placement = sliding.Place(call, SpatialAxes(call, call[0]), sliding.kernel);
+    Placement placement = sliding.Place(call, SpatialAxes(call, call[0]), sliding.kernel);
+    // The standard counts what a last window overhangs as padding. PyTorch and ONNX Runtime do not,
+    // and exported models depend on that, but PyTorch has no dilated averages.
+    const auto is_dilated = [](int64_t dilation) { return dilation > 1; };
+    if (std::ranges::any_of(sliding.dilations, is_dilated)) placement.overhang.clear();
     return Cast(Pool(kind, AsFloat32(call, call[0]), placement), call[0].dtype());
   };
 }

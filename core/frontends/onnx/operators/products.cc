@@ -15,8 +15,8 @@ Formula Multiply(Attributes& /*none*/) {
 }
 
 Value TransposedProduct(Value a, Value b, const ops::MatMul& op) {
-  if (a.dtype() == DType::kFloat32) return MatMul(a, b, op);
-  return MatrixProduct(op.transpose_a ? MoveAxis(a, -1, -2) : a,
+  if (a.dtype() == DType::kFloat32 && a.rank() > 1) return MatMul(a, b, op);
+  return MatrixProduct(op.transpose_a && a.rank() > 1 ? MoveAxis(a, -1, -2) : a,
                        op.transpose_b ? MoveAxis(b, -1, -2) : b);
 }
 
@@ -26,7 +26,6 @@ Formula Gemm(Attributes& attributes) {
   const ops::MatMul op{.transpose_a = attributes.Bool("transA", false),
                        .transpose_b = attributes.Bool("transB", false)};
   return [=](const Call& call) {
-    RequireRank(call, "A", call[0], 2);
     RequireRank(call, "B", call[1], 2);
     const DType dtype = call[0].dtype();
     const auto term = [&](Value x, double factor) {
