@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.runner import Runner
+from onnx.reference import ReferenceEvaluator
 
 from harness.paths import BUILD
 
@@ -22,6 +23,10 @@ _PLAIN_TYPES = {
         *(f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)),
     )
 }
+
+# NumPy's float32 transform left 1.9e-7 where these results have a 0, which is above their own
+# tolerance. The standard's reference implementation makes them again, in float64.
+_MISROUNDED = ("test_dft_inverse", "test_dft_inverse_opset19")
 
 
 @dataclass
@@ -57,6 +62,11 @@ def _array(value: Any) -> Any:
 def _convert(test: Any) -> Case:
     graph = test.model.graph
     ((inputs, outputs),) = test.data_sets
+    if test.name in _MISROUNDED:
+        wide = dict(
+            zip([x.name for x in graph.input], [inputs[0].astype(float), *inputs[1:]], strict=True)
+        )
+        outputs = [y.astype(np.float32) for y in ReferenceEvaluator(test.model).run(None, wide)]
     nodes = list(_nodes(graph))
     types = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
     return Case(

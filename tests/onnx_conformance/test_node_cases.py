@@ -15,6 +15,11 @@ REFUSED = {
     r"bernoulli(_double|_seed)?": "'Bernoulli'",
     r"bernoulli.*_expanded": "'RandomUniformLike'",
     r"not_\dd": "operator set 1 ",
+    r"batchnorm_.*_training_mode|training_dropout(_default)?(_mask)?": "training mode",
+    r"bitcast_.*float\d+.*": "reading the bits of",
+    r"dequantizepacked_.*": "'DequantizePacked'",
+    r"image_decoder_.*": "'ImageDecoder'",
+    r"tfidfvectorizer_.*": "'TfIdfVectorizer'",
 }
 
 _OTHER_TYPES = re.compile(

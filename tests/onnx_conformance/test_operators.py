@@ -64,7 +64,7 @@ def shapes_and_indices() -> Iterator[OneNode]:
         yield node("Slice", 13, CUBE, int64([start]), int64([end]), [2], [step])
     yield node("Slice", 13, CUBE, int64([1, -3]), [2, 3], [0, -1], [1, 2])
     yield node("Slice", 13, CUBE, [1], int64([3]), [1])
-    yield node("Reshape", 13, floats(0, 3, 4), [0, -1, 2])
+    yield node("Reshape", 13, floats(0, 3, 4), [-1, 2])
     yield node("Expand", 13, floats(3, 1), [2, 1, 0])
     yield node("Tile", 13, CUBE, [2, 0, 1])
     yield node("Concat", 13, floats(2, 0, 4), CUBE, axis=-2)

@@ -28,12 +28,6 @@ Formula Size(Attributes& /*none*/) {
   };
 }
 
-int64_t ProductOfNonEmpty(const Shape& shape) {
-  int64_t product = 1;
-  for (const int64_t size : shape) product *= std::max<int64_t>(size, 1);
-  return product;
-}
-
 Formula ToShape(Attributes& attributes) {
   const bool zero_copies = !attributes.Bool("allowzero", false);
   return [=](const Call& call) {
@@ -53,12 +47,9 @@ Formula ToShape(Attributes& attributes) {
     }
     RequireSizes(call, shape);
     if (open) {
-      // Where both shapes have an empty axis, the other axes still tell the size.
-      const bool skips_empty = shape.elements() == 0 && old.elements() == 0;
-      const int64_t all = skips_empty ? ProductOfNonEmpty(old) : old.elements();
-      const int64_t rest = skips_empty ? ProductOfNonEmpty(shape) : shape.elements();
-      call.Require(rest != 0 && all % rest == 0, "cannot reshape ", old, " to ", asked);
-      shape[*open] = all / rest;
+      const int64_t rest = shape.elements();
+      call.Require(rest != 0 && old.elements() % rest == 0, "cannot reshape ", old, " to ", asked);
+      shape[*open] = old.elements() / rest;
     }
     return Reshape(call[0], shape);
   };
