@@ -48,6 +48,9 @@ void DeclareLimits(FlagSet& set, ProtocolFlags& flags) {
   set.AddSeconds("--idle-timeout-secs", flags.timeouts.idle,
                  "Time that a connection or a stream may go without a request",
                  kLeastTimeoutSeconds);
+  set.AddSeconds(
+      "--max-connection-age-secs", flags.timeouts.connection_age,
+      "Time after which a client must connect again, and so finds new replicas; 0 is never");
 }
 
 // An empty path, as from an unset shell variable, must not turn a safeguard off.

@@ -124,6 +124,9 @@ void SetTimeouts(grpc::ServerBuilder& builder, const Timeouts& timeouts) {
   };
   set(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, timeouts.transfer);
   set(GRPC_ARG_MAX_CONNECTION_IDLE_MS, timeouts.idle);
+  // With no grace period, which would end the calls that are still running.
+  if (timeouts.connection_age.count() > 0)
+    set(GRPC_ARG_MAX_CONNECTION_AGE_MS, timeouts.connection_age);
   // These find a client that has vanished with a call open.
   set(GRPC_ARG_KEEPALIVE_TIME_MS, kPingPeriod);
   set(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, timeouts.transfer);

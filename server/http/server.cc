@@ -247,7 +247,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // they look at the response.
   void Answer(HttpResponse response) {
     Write(std::move(response),
-          !parser_->is_http_1_1 || !parser_->keep_alive() || ClientAwaitsConsent());
+          !parser_->is_http_1_1 || !parser_->keep_alive() || ClientAwaitsConsent() || IsOld());
+  }
+
+  bool IsOld() const {
+    const std::chrono::nanoseconds limit = port_.options.timeouts.connection_age;
+    return limit.count() > 0 && std::chrono::steady_clock::now() - opened_ >= limit;
   }
 
   void Write(HttpResponse response, bool is_last) {
@@ -284,6 +289,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const std::unique_ptr<Socket> socket_;
   const SocketLoop::Poster post_;
   Port& port_;
+  const std::chrono::steady_clock::time_point opened_ = std::chrono::steady_clock::now();
   std::optional<std::list<Connection*>::iterator> place_;
   bool is_closed_ = false;
   std::stop_source cancellation_;

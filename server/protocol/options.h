@@ -24,6 +24,9 @@ struct Timeouts {
   std::chrono::nanoseconds transfer = std::chrono::seconds(30);
   // For a connection or a stream with no request. Longer than load balancers keep theirs.
   std::chrono::nanoseconds idle = std::chrono::seconds(650);
+  // A connection this old is closed once its requests are answered, so that its client chooses a
+  // replica again. Zero is for ever.
+  std::chrono::nanoseconds connection_age{0};
 };
 
 }  // namespace predictd::server
