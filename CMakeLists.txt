@@ -15,6 +15,14 @@ set(CMAKE_BUILD_RPATH $ORIGIN/../lib ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
+if(PROJECT_IS_TOP_LEVEL)
+  # So that the install rules see what each folder links.
+  set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)
+else()
+  # A project that embeds this one builds only what it links.
+  set_property(DIRECTORY PROPERTY EXCLUDE_FROM_ALL ON)
+endif()
+
 find_package(absl REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -26,6 +34,7 @@ add_subdirectory(core)
 add_subdirectory(protos)
 add_subdirectory(server)
 add_subdirectory(client)
+add_subdirectory(api)
 
 if(PREDICTD_TESTS)
   enable_testing()
@@ -33,3 +42,6 @@ if(PREDICTD_TESTS)
 endif()
 
 include(cmake/layering.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
+endif()

@@ -1,7 +1,7 @@
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(EXIF REQUIRED IMPORTED_TARGET libexif)
+pkg_check_modules(EXIF REQUIRED IMPORTED_TARGET GLOBAL libexif)
 
 predictd_library(predictd_image
   SOURCES heat_map.cc jpeg.cc orientation.cc parameters.cc png.cc preprocess.cc resample.cc
