@@ -1,0 +1,84 @@
+image:
+  # The name under which you pushed the image.
+  repository: predictd
+  # By default the chart's appVersion, and with GPUs that and "-cuda".
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Unless autoscaling is on.
+replicas: 2
+
+models:
+  # Required: any kind of volume that every replica can read, such as
+  #   persistentVolumeClaim: {claimName: models}
+  volume: {}
+  # The repository's folder within the volume.
+  path: ""
+
+# More of predictd's flags, such as --max-queue-requests=64.
+extraArgs: []
+extraEnv: []
+# To fill an emptyDir from object storage, say. The volume is called "models".
+initContainers: []
+
+# predictd starts as many threads as the CPU limit has whole cores. Without one it would start one
+# for each of the node's.
+resources:
+  requests: {cpu: 2, memory: 2Gi}
+  limits: {cpu: 2, memory: 2Gi}
+
+gpu:
+  # For each replica. Above 0, a replica that cannot use its GPUs fails, rather than use the CPU.
+  count: 0
+  resourceName: nvidia.com/gpu
+
+tls:
+  # A Secret with tls.crt and tls.key. It turns on TLS for gRPC and REST.
+  secretName: ""
+  # A Secret with ca.crt. Clients then need a certificate that it has signed.
+  clientCaSecretName: ""
+
+tokens:
+  # A Secret whose key `tokens` is a file for --token-file.
+  secretName: ""
+
+# Clients connect again after so long, and so find new replicas. 0 is never, which would leave the
+# autoscaler's replicas idle.
+maxConnectionAgeSeconds: 0
+
+shutdown:
+  # A stopping pod serves for so long, while it is taken out of its Services,
+  delaySeconds: 5
+  # and then has so long to answer what it has accepted.
+  drainSeconds: 20
+
+service:
+  type: ClusterIP
+  annotations: {}
+
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# Needs the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 15s
+  labels: {}
+
+# Needs the ServiceMonitor, and prometheus-adapter with ../prometheus-adapter.yaml.
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 10
+  # The mean wait in the queue that is aimed for.
+  queueWaitMilliseconds: 50
+
+podAnnotations: {}
+podLabels: {}
+serviceAccountName: ""
+runtimeClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
