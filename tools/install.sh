@@ -8,6 +8,12 @@ declare -A package_groups=(
     libprotobuf-dev libsimdjson-dev libspdlog-dev libssl-dev
     nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev"
   [test]="libgmock-dev libgtest-dev openssl chromium fonts-liberation2 graphviz"
+  # For tests/deploy. HAProxy needs the two libraries, and is only unpacked.
+  [deploy]="bubblewrap curl fish zsh liblua5.3-0 libopentracing-c-wrapper0"
+  [package]="dpkg-dev file"
+  # The Dockerfile's builder, and what stands in for Docker and for bare machines.
+  [image]="python3-pip"
+  [roots]="bubblewrap buildah ccache curl debootstrap git"
   # MXNet's wheel needs the two libraries and does not bring them.
   [python]="python3-venv libgomp1 libquadmath0"
   # GluonCV imports OpenCV, which needs these.
@@ -39,20 +45,20 @@ install_packages() {
   "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-# Unpacked into build/prometheus, since installing the package would start a system service.
-unpack_prometheus() {
-  local folder=$build/prometheus
-  if [[ -x $folder/usr/bin/promtool ]] || ! command -v dpkg-deb >/dev/null; then return; fi
-  echo "dev: unpacking Prometheus into build/prometheus" >&2
+# unpack_package NAME PROGRAM: into build/NAME, since installing it would start a system service.
+unpack_package() {
+  local name=$1 folder=$build/$1
+  if [[ -x $folder/$2 ]] || ! command -v dpkg-deb >/dev/null; then return; fi
+  echo "dev: unpacking $name into build/$name" >&2
   mkdir -p "$folder"
   (
     cd "$folder" || exit
-    if ! apt-get download -qq prometheus 2>/dev/null; then
+    if ! apt-get download -qq "$name" 2>/dev/null; then
       if ((EUID == 0)); then apt-get update -qq; else sudo apt-get update -qq; fi
-      apt-get download -qq prometheus
+      apt-get download -qq "$name"
     fi
-    dpkg-deb --extract prometheus_*.deb .
-    rm prometheus_*.deb
+    dpkg-deb --extract "$name"_*.deb .
+    rm "$name"_*.deb
   )
 }
 
@@ -62,6 +68,14 @@ install_grpcurl() {
   if [[ -x $folder/bin/grpcurl ]] || ! command -v micromamba >/dev/null; then return; fi
   echo "dev: installing grpcurl into build/grpcurl" >&2
   micromamba create --quiet -y -p "$folder" -c conda-forge grpcurl
+}
+
+# Likewise.
+install_cluster_tools() {
+  local folder=$build/cluster-tools
+  if [[ -x $folder/bin/helm ]] || ! command -v micromamba >/dev/null; then return; fi
+  echo "dev: installing Helm and Compose into build/cluster-tools" >&2
+  micromamba create --quiet -y -p "$folder" -c conda-forge kubernetes-helm=4 docker-compose=5
 }
 
 # From conda-forge, since the wheel on PyPI brings gigabytes of CUDA with it.

@@ -1,32 +1,22 @@
 """Metrics, as Prometheus itself reads them, and the log."""
 
 import json
-import os
 import re
-import shutil
-import socket
 import subprocess
-import urllib.parse
-from contextlib import contextmanager
 
 import pytest
 from tritonclient.utils import InferenceServerException
 
-from harness import BUILD, PREDICTD, ROOT, Daemon, small_models
+from harness import PREDICTD, ROOT, Daemon, small_models
 from harness.calls import Call, await_queue, blocked
 from harness.daemon import PATIENCE_SECONDS
+from harness.prometheus import prometheus
 from harness.small_models import rows
+from harness.tools import tool
 
 MANUAL = (ROOT / "docs/metrics.md").read_text()
 ODD_NAME = 'a"b\\c'
 HOSTILE_ID = 'x" status="OK"\n2030-01-01T00:00:00.000Z error \x1b[2J\\ \u2028é'
-
-
-def tool(name):
-    path = os.pathsep.join([str(BUILD / "prometheus/usr/bin"), os.environ["PATH"]])
-    found = shutil.which(name, path=path)
-    assert found, f"{name} is missing; ./dev e2e fetches it"
-    return found
 
 
 @pytest.fixture(scope="module")
@@ -57,38 +47,6 @@ def test_promtool_finds_nothing_wrong(daemon):
         timeout=PATIENCE_SECONDS,
     )
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
-
-
-@contextmanager
-def prometheus(daemon, folder):
-    """Scrapes the daemon. Gives a function that answers PromQL."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    job = {"job_name": "predictd", "static_configs": [{"targets": [daemon.metrics_address]}]}
-    config = folder / "prometheus.yml"
-    config.write_text(json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}))
-    command = [
-        tool("prometheus"),
-        f"--config.file={config}",
-        f"--storage.tsdb.path={folder / 'data'}",
-        f"--web.listen-address={address}",
-    ]
-
-    def query(expression):
-        assert process.poll() is None, "Prometheus exited"
-        status, body = daemon.get(f"/api/v1/query?query={urllib.parse.quote(expression)}", address)
-        if status == 503:  # It is starting.
-            return []
-        assert status == 200, body
-        return [
-            (row["metric"], float(row["value"][1])) for row in json.loads(body)["data"]["result"]
-        ]
-
-    with subprocess.Popen(command) as process:
-        try:
-            yield query
-        finally:
-            process.kill()
 
 
 def test_prometheus_scrapes_the_daemon_and_takes_the_manuals_queries(daemon, tmp_path):
