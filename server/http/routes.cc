@@ -199,13 +199,12 @@ HttpRouting Dispatch(Service& service, const HttpRequest& request, const Call& c
 
 // Nothing unless the path is one of the status page's.
 std::optional<HttpRouting> RouteToPage(StatusPage& page, const HttpRequest& request) {
-  std::optional<PathFields> graph =
-      Match("/ui/models/{name}/versions/{version}/graph/{format}", request.path);
-  if (request.path != "/" && request.path != "/ui/status" && !graph) return std::nullopt;
+  const std::optional<PathFields> fields =
+      Match("/ui/models/{name}/versions/{version}/{part}", request.path);
+  if (request.path != "/" && request.path != "/ui/status" && !fields) return std::nullopt;
   if (request.method != "GET") return WrongMethod("GET");
-  if (graph)
-    return page.Graph(request, graph->at("name"), graph->at("version"), graph->at("format"));
-  return request.path == "/" ? page.Html(request) : page.Data(request);
+  if (!fields) return request.path == "/" ? page.Html(request) : page.Data(request);
+  return page.Part(request, fields->at("name"), fields->at("version"), fields->at("part"));
 }
 
 }  // namespace

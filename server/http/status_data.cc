@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "protos/tensor_codec.h"
 #include "server/http/json_text.h"
+#include "server/repository/describe.h"
 
 namespace predictd::server {
 namespace {
@@ -50,17 +51,6 @@ std::string TensorsJson(const std::vector<PublicTensor>& tensors) {
               [](const TensorSpec& spec) { return TensorJson(spec.name, spec.dtype, spec.shape); });
 }
 
-// The public inputs, with their open sizes filled in from a live predictor where there is one.
-std::vector<PublicTensor> ExampleInputs(const ServedModel& served) {
-  const std::vector<NamedType> live = SmallestLiveInputs(served.model());
-  std::vector<PublicTensor> inputs = served.interface().inputs;
-  for (PublicTensor& input : inputs) {
-    const auto known = std::ranges::find(live, input.name, &NamedType::name);
-    if (known != live.end() && !input.reshape) input.shape = known->type.shape;
-  }
-  return inputs;
-}
-
 std::string ServedJson(const ServedModel& served) {
   const Model& model = served.model();
   const auto property = [](const auto& entry) {
@@ -79,7 +69,6 @@ std::string ServedJson(const ServedModel& served) {
                  {"plan_bytes", Text(plans.bytes)},
                  {"inputs", TensorsJson(served.interface().inputs)},
                  {"outputs", TensorsJson(served.interface().outputs)},
-                 {"example", TensorsJson(ExampleInputs(served))},
                  {"predictor_count", Text(plans.plans)},
                  {"predictors", List(listed, predictor)}});
 }
@@ -110,8 +99,7 @@ std::string VersionJson(const ModelEntry& entry, Clock::time_point now) {
                  {"traffic", entry.metrics ? TrafficJson(*entry.metrics, now) : "[]"}});
 }
 
-}  // namespace
-
+// Of the smallest live predictor that has them all. Empty if there is none.
 std::vector<NamedType> SmallestLiveInputs(const Model& model) {
   const std::vector<TensorSpec>& specs = model.program().inputs;
   std::vector<NamedType> smallest;
@@ -126,6 +114,49 @@ std::vector<NamedType> SmallestLiveInputs(const Model& model) {
     smallest = std::move(plan.inputs);
   }
   return smallest;
+}
+
+// With one row, and `size` along each other open axis.
+Shape Filled(Shape shape, int64_t size) {
+  if (!shape.empty() && shape[0] == TensorSpec::kAnySize) shape[0] = 1;
+  std::ranges::replace(shape, TensorSpec::kAnySize, size);
+  return shape;
+}
+
+Example ExampleOfSize(const ServedModel& served, int64_t size) {
+  Example example;
+  for (const PublicTensor& input : served.interface().inputs) {
+    example.request.push_back({input.name, {input.dtype, Filled(input.shape, size)}});
+    example.inputs.push_back({input.name, {input.dtype, Filled(input.inner_shape(), size)}});
+  }
+  const absl::StatusOr<Signature> signature = served.model().Normalize({example.inputs});
+  if (!signature.ok() || !OutputTypes(served.model().program(), *signature).ok()) {
+    example.inputs.clear();
+  }
+  return example;
+}
+
+}  // namespace
+
+Example FindExample(const ServedModel& served) {
+  const std::vector<PublicTensor>& specs = served.interface().inputs;
+  const auto is_reshaped = [](const PublicTensor& input) { return input.reshape.has_value(); };
+  const std::vector<NamedType> live = SmallestLiveInputs(served.model());
+  if (!live.empty() && std::ranges::none_of(specs, is_reshaped)) return {live, live};
+
+  const auto is_image = [](const PublicTensor& input) { return input.shape.rank() > 3; };
+  Example usual = ExampleOfSize(served, std::ranges::any_of(specs, is_image) ? 224 : 16);
+  if (!usual.inputs.empty()) return usual;
+  for (const int64_t size : {32, 28, 8, 64, 96, 112, 128, 227, 256, 299, 384, 512, 1}) {
+    Example other = ExampleOfSize(served, size);
+    if (!other.inputs.empty()) return other;
+  }
+  return usual;
+}
+
+std::string ExampleJson(const Example& example) {
+  return Object({{"inputs", TensorsJson(example.request)},
+                 {"fits", Bool(example.inputs.size() == example.request.size())}});
 }
 
 std::string StatusJson(const Service& service) {

@@ -11,7 +11,14 @@ namespace predictd::server {
 // Every version of every model, as JSON that is also safe inside an HTML script element.
 std::string StatusJson(const Service& service);
 
-// The inputs of the model's smallest live predictor that has them all. Empty if there is none.
-std::vector<NamedType> SmallestLiveInputs(const Model& model);
+// Inputs for a request to copy, and for the shapes on a graph's edges.
+struct Example {
+  std::vector<NamedType> request;  // As a client sends them.
+  std::vector<NamedType> inputs;   // As the model gets them. Empty if it refuses them.
+};
+
+// Those of a live predictor, or else common sizes that the model takes. Blocks to try them.
+Example FindExample(const ServedModel& served);
+std::string ExampleJson(const Example& example);
 
 }  // namespace predictd::server

@@ -12,7 +12,7 @@
 namespace predictd::server {
 namespace {
 
-constexpr int kMaxDrawings = 4;
+constexpr int kMaxPartsInHand = 8;
 constexpr double kMaxDrawingSeconds = 20;
 
 std::string NewNonce() {
@@ -32,21 +32,35 @@ HttpResponse Confined(HttpResponse response, std::string_view allowed = "; sandb
   return response;
 }
 
-absl::StatusOr<std::string> Draw(const ServedModel& served, describe::PlotOptions options) {
-  PD_RETURN_IF_ERROR(options.interrupt());
-  for (NamedType& input : SmallestLiveInputs(served.model())) {
-    options.shapes.push_back({std::move(input.name), std::move(input.type.shape)});
-  }
-  return describe::PlotModel({served.outline(), served.shared_model()}, options);
+absl::StatusOr<HttpResponse> MakePart(const ServedModel& served, std::string_view part,
+                                      const std::stop_token& cancellation) {
+  const auto interrupt = [&] {
+    return cancellation.stop_requested() ? absl::CancelledError("the client has gone")
+                                         : absl::OkStatus();
+  };
+  PD_RETURN_IF_ERROR(interrupt());
+  const Example example = FindExample(served);
+  if (part == "example") return HttpResponse{.body = ExampleJson(example)};
+
+  const bool is_svg = part == "graph.svg";
+  describe::PlotOptions options{
+      .format = is_svg ? describe::PlotFormat::kSvg : describe::PlotFormat::kDot,
+      .max_seconds = kMaxDrawingSeconds,
+      .interrupt = interrupt};
+  for (const auto& [name, type] : example.inputs) options.shapes.push_back({name, type.shape});
+  HttpResponse response{.content_type = is_svg ? "image/svg+xml" : "text/vnd.graphviz"};
+  PD_ASSIGN_OR_RETURN(response.body,
+                      describe::PlotModel({served.outline(), served.shared_model()}, options));
+  return response;
 }
 
 }  // namespace
 
-class StatusPage::Drawing final : public HttpExchange {
+class StatusPage::PartExchange final : public HttpExchange {
  public:
-  Drawing(StatusPage& page, Repository::Entry entry, describe::PlotFormat format,
-          Admission::InFlight in_flight)
-      : page_(page), entry_(std::move(entry)), format_(format), in_flight_(std::move(in_flight)) {}
+  PartExchange(StatusPage& page, Repository::Entry entry, std::string_view part,
+               Admission::InFlight in_flight)
+      : page_(page), entry_(std::move(entry)), part_(part), in_flight_(std::move(in_flight)) {}
 
   std::optional<HttpResponse> Reserve(size_t body_bytes) override {
     if (body_bytes == 0) return std::nullopt;
@@ -54,26 +68,18 @@ class StatusPage::Drawing final : public HttpExchange {
   }
 
   void Serve(std::string, std::stop_token cancellation, HttpRespond respond) override {
-    if (page_.drawings_ >= kMaxDrawings) {
-      return respond(ErrorResponse(503, Text(kMaxDrawings, " graphs are being drawn; try again")));
+    if (page_.parts_in_hand_ >= kMaxPartsInHand) {
+      return respond(ErrorResponse(
+          503, Text(kMaxPartsInHand, " graphs and examples are being made; try again")));
     }
-    ++page_.drawings_;
-    const auto interrupt = [cancellation] {
-      return cancellation.stop_requested() ? absl::CancelledError("the client has gone")
-                                           : absl::OkStatus();
-    };
-    const describe::PlotOptions options{
-        .format = format_, .max_seconds = kMaxDrawingSeconds, .interrupt = interrupt};
-    page_.drawer_->Post([&drawings = page_.drawings_, entry = entry_, in_flight = in_flight_,
-                         options, respond] {
-      absl::StatusOr<std::string> file = Guarded([&] { return Draw(*entry->served, options); });
-      const bool is_svg = options.format == describe::PlotFormat::kSvg;
-      HttpResponse response =
-          file.ok() ? HttpResponse{.content_type = is_svg ? "image/svg+xml" : "text/vnd.graphviz",
-                                   .body = *std::move(file)}
-                    : ErrorResponse(file.status());
+    ++page_.parts_in_hand_;
+    page_.pool_.Post([&in_hand = page_.parts_in_hand_, entry = entry_, part = part_,
+                      in_flight = in_flight_, cancellation, respond] {
+      absl::StatusOr<HttpResponse> made =
+          Guarded([&] { return MakePart(*entry->served, part, cancellation); });
+      HttpResponse response = made.ok() ? *std::move(made) : ErrorResponse(made.status());
       response.kept_until_sent = in_flight;
-      --drawings;
+      --in_hand;
       respond(Confined(std::move(response)));
     });
   }
@@ -81,13 +87,9 @@ class StatusPage::Drawing final : public HttpExchange {
  private:
   StatusPage& page_;
   const Repository::Entry entry_;
-  const describe::PlotFormat format_;
+  const std::string part_;
   const Admission::InFlight in_flight_;
 };
-
-StatusPage::StatusPage(Service& service)
-    : service_(service),
-      drawer_(service.options().allow_introspection ? std::make_unique<WorkPool>(1) : nullptr) {}
 
 absl::Status StatusPage::Authorize(const HttpRequest& request) const {
   return service_.admission().Authorize(request.Header("authorization"), Right::kInfer);
@@ -113,21 +115,22 @@ HttpResponse StatusPage::Data(const HttpRequest& request) const {
   return Confined({.body = StatusJson(service_)});
 }
 
-HttpRouting StatusPage::Graph(const HttpRequest& request, std::string_view model,
-                              std::string_view version, std::string_view format) {
+HttpRouting StatusPage::Part(const HttpRequest& request, std::string_view model,
+                             std::string_view version, std::string_view part) {
   if (const absl::Status allowed = Authorize(request); !allowed.ok()) return ErrorResponse(allowed);
-  if (drawer_ == nullptr) return ErrorResponse(403, "a model's graph needs --allow-introspection");
-  if (format != "svg" && format != "dot") {
-    return ErrorResponse(404, Text("expected svg or dot, found ", Quoted(format)));
+  const bool is_graph = part == "graph.svg" || part == "graph.dot";
+  if (!is_graph && part != "example") {
+    return ErrorResponse(404,
+                         Text("expected example, graph.svg or graph.dot, found ", Quoted(part)));
+  }
+  if (is_graph && !service_.options().allow_introspection) {
+    return ErrorResponse(403, "a model's graph needs --allow-introspection");
   }
   absl::StatusOr<Repository::Entry> entry = service_.repository().FindServed(model, version);
   if (!entry.ok()) return ErrorResponse(entry.status());
   absl::StatusOr<Admission::InFlight> in_flight = service_.admission().Admit();
   if (!in_flight.ok()) return ErrorResponse(in_flight.status());
-  return std::make_shared<Drawing>(
-      *this, *std::move(entry),
-      format == "svg" ? describe::PlotFormat::kSvg : describe::PlotFormat::kDot,
-      *std::move(in_flight));
+  return std::make_shared<PartExchange>(*this, *std::move(entry), part, *std::move(in_flight));
 }
 
 }  // namespace predictd::server

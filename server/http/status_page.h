@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <memory>
 #include <string_view>
 
 #include "server/http/message.h"
@@ -14,24 +13,23 @@ namespace predictd::server {
 class StatusPage {
  public:
   // Borrows `service`.
-  explicit StatusPage(Service& service);
+  explicit StatusPage(Service& service) : service_(service) {}
 
   // With the data in it. A client that may not see that gets a page which asks for a token.
   HttpResponse Html(const HttpRequest& request) const;
   HttpResponse Data(const HttpRequest& request) const;
-  // `format` is "svg" or "dot".
-  HttpRouting Graph(const HttpRequest& request, std::string_view model, std::string_view version,
-                    std::string_view format);
+  // What takes time to work out: "example", "graph.svg" or "graph.dot".
+  HttpRouting Part(const HttpRequest& request, std::string_view model, std::string_view version,
+                   std::string_view part);
 
  private:
-  class Drawing;
+  class PartExchange;
 
   absl::Status Authorize(const HttpRequest& request) const;
 
   Service& service_;
-  std::atomic<int> drawings_ = 0;  // Waiting or in progress.
-  // Null without introspection. Last, so that its work ends before the rest goes.
-  const std::unique_ptr<WorkPool> drawer_;
+  std::atomic<int> parts_in_hand_ = 0;
+  WorkPool pool_{1};  // Last, so that its work ends before the rest goes.
 };
 
 }  // namespace predictd::server

@@ -2,7 +2,7 @@
 "use strict";
 
 const REFRESH_MS = 2000;
-const MAX_INLINE_VALUES = 32;
+const MAX_INLINE_VALUES = 64;
 const TONES = { READY: "good", UNAVAILABLE: "bad" };
 
 const cards = new Map(); // By model and version.
@@ -93,6 +93,8 @@ function facts(served) {
 
 // Its traffic
 
+const minutesKept = (status) => status.periods * status.period_ms / 60000;
+
 // `layers` maps each class of bar, from the back to the front, to its height in one period.
 function chart({ title, figure, remark, layers, format }, traffic, status) {
   const top = Math.max(0, ...traffic.flatMap((period) => Object.values(layers).map((of) => of(period))));
@@ -104,16 +106,16 @@ function chart({ title, figure, remark, layers, format }, traffic, status) {
       svg.append(makeSvg("rect", { class: name, x: period.index + 0.1, y: 1 - height, width: 0.8, height }));
     }
   }
-  const minutes = status.periods * status.period_ms / 60000;
   return make(
     "figure",
     make("figcaption", make("h3", title), make("strong", figure), " ", make("span.quiet", remark)),
     svg,
-    make("div.axis", make("span", `${minutes} min ago`), top > 0 && make("span", `peak ${format(top)}`), make("span", "now")),
+    make("div.axis", make("span", `${minutesKept(status)} min ago`), top > 0 && make("span", `peak ${format(top)}`), make("span", "now")),
   );
 }
 
 function charts(traffic, status) {
+  if (!traffic.length) return [make("p.idle", `No requests in the last ${minutesKept(status)} minutes`)];
   const last = status.periods - 1;
   // The newest period has only begun. One request in its first moments is not a high rate.
   const seconds = ({ index }) => (index === last ? Math.max(status.last_period_ms, 1000) : status.period_ms) / 1000;
@@ -144,12 +146,10 @@ const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 const versionPath = ({ name, version }) => `models/${encodeURIComponent(name)}/versions/${version}`;
 
 // A shell command that sends zeros. Long runs of them are left for the shell to write.
-function curlCommand(entry) {
+function curlCommand(entry, inputs) {
   const words = [];
   let json = '{"inputs": [';
-  for (const [place, { name, datatype, shape: open }] of entry.served.example.entries()) {
-    const guess = (axis) => (open.length === 4 && axis > 0 ? (axis === 1 && open[3] < 0 ? 3 : 224) : 1);
-    const shape = open.map((size, axis) => (size < 0 ? guess(axis) : size));
+  for (const [place, { name, datatype, shape }] of inputs.entries()) {
     const count = shape.reduce((product, size) => product * size, 1);
     const zero = datatype === "BOOL" ? "false" : "0";
     json += `${place ? ", " : ""}{"name": ${JSON.stringify(name)}, "datatype": "${datatype}", "shape": [${shape}], "data": [`;
@@ -169,7 +169,7 @@ function curlCommand(entry) {
   return `printf %s ${words.join(" \\\n  ")} |\n  ${curl} -d @-`;
 }
 
-function requestPart() {
+function requestPart(entry) {
   const [command, remark, button] = [make("pre"), make("p.quiet"), make("button", "Copy")];
   button.onclick = async () => {
     getSelection().selectAllChildren(command);
@@ -179,14 +179,19 @@ function requestPart() {
     button.textContent = copied ? "Copied" : "Selected: copy it with the keyboard";
     setTimeout(() => (button.textContent = "Copy"), REFRESH_MS);
   };
-  return {
-    element: make("details.request", make("summary", "A request to copy"), command, remark, button),
-    update(entry) {
-      const isGuess = entry.served.example.some(({ shape }) => shape.some((size, axis) => size < 0 && (axis > 0 || shape.length === 1)));
-      fill(command, curlCommand(entry));
-      fill(remark, isGuess ? "The model leaves some sizes open, so these are guesses." : "It sends zeros.");
-    },
+  const view = make("div");
+  const element = make("details.request", make("summary", "A request to copy"), view);
+  const show = ({ inputs, fits }) => {
+    fill(command, curlCommand(entry, inputs));
+    fill(remark, fits ? "It sends zeros." : "The model's files leave sizes open, and no common size fits: put in your own.");
+    view.replaceChildren(command, remark, button);
   };
+  const complain = (error) => view.replaceChildren(make("p.reason", error.message));
+  element.ontoggle = () => {
+    view.replaceChildren();
+    if (element.open) get(`ui/${versionPath(entry)}/example`).then((reply) => reply.json()).then(show, complain);
+  };
+  return element;
 }
 
 // Its graph
@@ -194,7 +199,7 @@ function requestPart() {
 function graphPart(entry) {
   const [view, button] = [make("div"), make("button", "Save as DOT")];
   const element = make("details.graph", make("summary", "Graph"), view, button);
-  const fetchUrl = async (format) => URL.createObjectURL(await (await get(`ui/${versionPath(entry)}/graph/${format}`)).blob());
+  const fetchUrl = async (format) => URL.createObjectURL(await (await get(`ui/${versionPath(entry)}/graph.${format}`)).blob());
   const complain = (error) => view.replaceChildren(make("p.reason", error.message));
   // As an image, in which a browser runs no script.
   const show = (url) => {
@@ -221,10 +226,10 @@ function graphPart(entry) {
 // The page
 
 function newCard(first, introspection) {
-  const [head, list, plots, request] = [make("div"), make("dl"), make("div.charts"), requestPart()];
+  const [head, list, plots] = [make("div"), make("dl"), make("div.charts")];
   const noGraph = make("p.quiet", "The server shows graphs when it is started with ", make("code", "--allow-introspection"), ".");
   const graph = introspection ? graphPart(first) : make("details", make("summary", "Graph"), noGraph);
-  const body = make("div", make("div.columns", make("div", list), plots), request.element, graph);
+  const body = make("div", make("div.columns", make("div", list), plots), requestPart(first), graph);
   return {
     name: first.name,
     element: make("section.card", head, body),
@@ -237,7 +242,6 @@ function newCard(first, introspection) {
       if (!served) return;
       fill(list, ...facts(served));
       fill(plots, ...charts(entry.traffic, status));
-      request.update(entry);
     },
   };
 }
