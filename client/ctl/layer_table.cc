@@ -35,7 +35,10 @@ std::string Rounded(double number) {
   return absl::StrFormat("%.3g%s", number, kUnits[unit]);
 }
 
-std::string Milliseconds(double seconds) { return absl::StrFormat("%.3f ms", seconds * 1e3); }
+std::string TimeText(double seconds) {
+  return seconds < 1e-3 ? absl::StrFormat("%.1f us", seconds * 1e6)
+                        : absl::StrFormat("%.2f ms", seconds * 1e3);
+}
 
 std::string ShapeText(const TensorRow& tensor) {
   if (!tensor.type) return kUnknown;
@@ -101,7 +104,7 @@ Row LayerCells(const LayerRow& layer, const std::optional<describe::Timing>& tim
                   layer.parameters ? Count(*layer.parameters) : kUnknown),
              layer.flops ? Grouped(absl::StrFormat("%.0f", *layer.flops)) : kUnknown};
   if (timing && layer.seconds) {
-    row.push_back(Milliseconds(*layer.seconds));
+    row.push_back(TimeText(*layer.seconds));
     row.push_back(absl::StrFormat("%.1f%%", 100 * *layer.seconds / timing->seconds));
   } else if (timing) {
     row.insert(row.end(), {layer.is_fused ? "fused" : "-", ""});
@@ -138,7 +141,7 @@ std::string Totals(const Description& description) {
                            {"FLOPs", total(description.flops_complete, description.flops == 0,
                                            Rounded(description.flops))}};
   if (const auto& timing = description.timing) {
-    rows.push_back({"Time", Text(Milliseconds(timing->seconds), ", the median of ", timing->runs,
+    rows.push_back({"Time", Text(TimeText(timing->seconds), ", the median of ", timing->runs,
                                  timing->runs == 1 ? " run" : " runs")});
   }
   return Aligned(rows, "ll");

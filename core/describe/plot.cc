@@ -8,8 +8,9 @@ namespace {
 
 // Longer text loses its middle, since both ends of a name tell much.
 constexpr size_t kMaxLineBytes = 72;
-// Beyond this many edges, Graphviz is told to settle for a rougher layout.
-constexpr size_t kManyEdges = 1000;
+// Graphviz's time grows steeply with the rows that the edges cross. Beyond this many in all, it is
+// told to settle for straight edges and a rougher layout, which takes seconds and not minutes.
+constexpr int64_t kManyRowsCrossed = 2000;
 
 constexpr std::string_view kEndColour = "#c9ece3";
 constexpr std::string_view kWeightColour = "#f1f3f5";
@@ -135,16 +136,29 @@ std::string EdgeAttributes(const std::optional<TensorType>& type) {
   return Text(" [label=\" ", text, "\"]");
 }
 
+// Roughly: each node is taken to lie one row below its lowest input, and a weight beside its
+// reader.
+int64_t CountRowsCrossed(const Outline& outline, const Trace& trace, bool show_weights) {
+  std::vector<int> rows(outline.nodes.size());
+  int64_t crossed = 0;
+  for (const int id : trace.order) {
+    const std::vector<OutlineEdge>& inputs = outline.nodes[id].inputs;
+    for (const OutlineEdge input : inputs) rows[id] = std::max(rows[id], rows[input.node] + 1);
+    for (const OutlineEdge input : inputs) {
+      crossed += trace.is_weight[input.node] ? int{show_weights} : rows[id] - rows[input.node];
+    }
+  }
+  return crossed;
+}
+
 // Nodes go by their numbers, so that equal names stay apart.
 std::string WriteDot(const Outline& outline, const Trace& trace, const PlotOptions& options) {
   const auto is_shown = [&](int id) { return options.show_weights || !trace.is_weight[id]; };
   std::string nodes;
   std::string edges;
-  size_t edge_count = 0;
   const auto add_edge = [&](OutlineEdge from, const std::string& to) {
     if (!is_shown(from.node)) return;
     edges += Text("  n", from.node, " -> ", to, EdgeAttributes(trace.TypeOf(from)), ";\n");
-    ++edge_count;
   };
   for (const int id : trace.order) {
     if (!is_shown(id)) continue;
@@ -157,8 +171,9 @@ std::string WriteDot(const Outline& outline, const Trace& trace, const PlotOptio
                   ", shape=ellipse, peripheries=2, fillcolor=\"", kEndColour, "\"];\n");
     add_edge(edge, Text("out", index));
   }
+  const bool is_large = CountRowsCrossed(outline, trace, options.show_weights) > kManyRowsCrossed;
   return Text("digraph model {\n  graph [ranksep=0.25, nodesep=0.3, pad=0.2",
-              edge_count > kManyEdges ? ", nslimit=1, nslimit1=1, mclimit=0.2, splines=line" : "",
+              is_large ? ", nslimit=0.5, mclimit=0.2, splines=line, outputorder=edgesfirst" : "",
               "];\n", R"(  node [shape=box, style="rounded,filled", color="#6b7480", )",
               R"(fontname="Helvetica", fontsize=11, margin="0.15,0.07", height=0.4];)", "\n",
               R"(  edge [color="#6b7480", fontcolor="#4a525c", fontname="Helvetica", fontsize=9, )",
