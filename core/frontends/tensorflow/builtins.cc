@@ -144,13 +144,13 @@ flow::Operator Builtin::Row() const {
 }
 
 OperatorEntry Builtin::Entry() const {
-  const bool runs_on_host = category == Category::kList || category == Category::kControlFlow;
+  const bool runs_on_host =
+      kind == Kind::kHost || (category == Category::kControlFlow && kind != Kind::kCall);
   OperatorEntry entry{.name = std::string(name),
                       .category = category,
                       .summary = std::string(summary),
-                      .gradient = runs_on_host && kind != Kind::kCall ? GradientSupport::kNone
-                                                                      : GradientSupport::kFull,
-                      .runs_on_host = runs_on_host && kind != Kind::kCall};
+                      .gradient = runs_on_host ? GradientSupport::kNone : GradientSupport::kFull,
+                      .runs_on_host = runs_on_host};
   for (const TypedName& alias : TypedNames(aliases)) entry.aliases.emplace_back(alias.name);
   for (const TypedName& input : TypedNames(inputs)) entry.inputs.emplace_back(input.name);
   for (const TypedName& attribute : TypedNames(attributes)) {
@@ -168,8 +168,8 @@ OperatorEntry Builtin::Entry() const {
 std::span<const Builtin* const> AllBuiltins() {
   static const auto* const all = [] {
     auto* rows = new std::vector<const Builtin*>;
-    for (const auto table :
-         {std::span<const Builtin>(kStructure), TensorArrayOperators(), TensorListOperators()}) {
+    for (const auto table : {std::span<const Builtin>(kStructure), RandomOperators(),
+                             TensorArrayOperators(), TensorListOperators()}) {
       for (const Builtin& row : table) rows->push_back(&row);
     }
     return rows;

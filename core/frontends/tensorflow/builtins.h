@@ -1,4 +1,4 @@
-// The operators that are not formulas: those that shape the script, and those that keep lists.
+// The operators that are not formulas: those that shape the script, and those that the host runs.
 #pragma once
 
 #include <cstdint>
@@ -53,6 +53,7 @@ struct Builtin {
   OperatorEntry Entry() const;
 };
 
+std::span<const Builtin> RandomOperators();
 std::span<const Builtin> TensorArrayOperators();
 std::span<const Builtin> TensorListOperators();
 std::span<const Builtin* const> AllBuiltins();

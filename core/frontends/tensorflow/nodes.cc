@@ -103,7 +103,7 @@ Slot WriteIsPicked(Writer& writer, const flow::Origin& origin, Slot index, int w
   return writer.Apply(origin, is_picked, {index}, kBool)[0];
 }
 
-absl::StatusOr<Slots> NodeWriter::Write(const Vertex& vertex, Slots inputs, const Slots& awaited) {
+absl::StatusOr<Slots> NodeWriter::Write(const Vertex& vertex, Slots inputs) {
   const Node& node = *vertex.node;
   if (vertex.builtin == nullptr) {
     if (!graph_.library.contains(node.op)) return WriteFormula(vertex, std::move(inputs));
@@ -126,7 +126,6 @@ absl::StatusOr<Slots> NodeWriter::Write(const Vertex& vertex, Slots inputs, cons
     case Kind::kIdentityN:
       return inputs;
     case Kind::kHost:
-      inputs.insert(inputs.end(), awaited.begin(), awaited.end());
       return WriteHostStep(vertex, std::move(inputs));
     case Kind::kCall: {
       PD_ASSIGN_OR_RETURN(const Body* body, PrepareAttribute(vertex, "f", inputs.size()));

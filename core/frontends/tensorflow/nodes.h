@@ -35,8 +35,8 @@ class NodeWriter {
   NodeWriter(const GraphDef& graph, ListRules rules, Writer& writer, WriteBody write_body)
       : graph_(graph), rules_(rules), writer_(writer), write_body_(std::move(write_body)) {}
 
-  // `awaited` are the results of steps that must have run first. An error is the node's refusal.
-  absl::StatusOr<Slots> Write(const Vertex& vertex, Slots inputs, const Slots& awaited);
+  // An error is the node's refusal.
+  absl::StatusOr<Slots> Write(const Vertex& vertex, Slots inputs);
 
  private:
   absl::StatusOr<Slots> WriteFormula(const Vertex& vertex, Slots inputs);

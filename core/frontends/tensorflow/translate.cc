@@ -1,6 +1,7 @@
 #include "core/frontends/tensorflow/translate.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/frontends/tensorflow/nodes.h"
 
@@ -35,7 +36,8 @@ class Scope {
  private:
   Slot Read(Edge edge);
   Slots ReadAll(const std::vector<Edge>& edges);
-  Slots Awaited(const Vertex& vertex);
+  Slots Awaited(int number);
+  Slots After(const Vertex& vertex, Slots values, const Slots& awaited);
   void Refuse(int vertex, const absl::Status& reason, const Slots& inputs);
 
   void WriteRuns(const std::vector<Run>& runs);
@@ -54,6 +56,7 @@ class Scope {
   const Wiring& wiring_;
   const Schedule& schedule_;
   std::vector<Outputs> outputs_;
+  std::set<int> waiters_;  // Vertices whose first output stands for a write that they awaited.
   std::map<Edge, Slot> exported_;  // How the results of guarded runs are known outside them.
 };
 
@@ -73,19 +76,34 @@ Slots Scope::ReadAll(const std::vector<Edge>& edges) {
   return slots;
 }
 
-// Only a TensorArray changes in place, so only its steps heed control inputs.
-Slots Scope::Awaited(const Vertex& vertex) {
+// Only a TensorArray changes in place, so a control input counts only if it stands for a write.
+Slots Scope::Awaited(int number) {
+  const Frames& frames = schedule_.frames;
   Slots awaited;
-  for (const Edge control : vertex.controls) {
-    const Edge flow = schedule_.frames.SourceOf({control.vertex, 0});
-    const Vertex& source = wiring_.vertices[flow.vertex];
-    const bool is_write = source.kind == Kind::kHost && source.builtin->outputs.starts_with("flow");
-    const std::vector<int>& homes = schedule_.frames.homes;
-    if (is_write && homes[control.vertex] == homes[&vertex - wiring_.vertices.data()]) {
+  for (const Edge control : wiring_.vertices[number].controls) {
+    if (frames.homes[control.vertex] != frames.homes[number]) continue;
+    const int source = frames.SourceOf({control.vertex, 0}).vertex;
+    const Vertex& vertex = wiring_.vertices[source];
+    const bool is_write = vertex.kind == Kind::kHost && vertex.builtin->outputs.starts_with("flow");
+    if (is_write || waiters_.contains(control.vertex)) {
       awaited.push_back(Read(exported_.contains(control) ? control : Edge{control.vertex, 0}));
     }
   }
   return awaited;
+}
+
+// Hands on `values` once `awaited` are there, and so makes whatever reads them wait too.
+Slots Scope::After(const Vertex& vertex, Slots values, const Slots& awaited) {
+  std::vector<SlotType> types;
+  for (const Slot value : values) types.push_back(writer_.TypeOf(value));
+  const auto hand_on = [](const flow::HostCall& call) {
+    std::vector<flow::Datum> inputs;
+    inputs.reserve(call.size());
+    for (int slot = 0; slot < call.size(); ++slot) inputs.push_back(call[slot]);
+    return inputs;
+  };
+  values.insert(values.end(), awaited.begin(), awaited.end());
+  return writer_.OnHost(OriginOf(vertex), hand_on, std::move(values), types);
 }
 
 void Scope::Refuse(int vertex, const absl::Status& reason, const Slots& inputs) {
@@ -154,13 +172,19 @@ void Scope::WriteGuarded(const Run& run) {
 void Scope::WriteVertex(int number) {
   const Vertex& vertex = wiring_.vertices[number];
   if (!outputs_[number].slots.empty()) return;  // It was given, or is a free constant.
-  const Slots inputs = ReadAll(vertex.inputs);
-  absl::StatusOr<Slots> slots =
-      vertex.kind == Kind::kMerge
-          ? WriteMerge(number, inputs)
-          : context_.nodes.Write(vertex, inputs,
-                                 vertex.kind == Kind::kHost ? Awaited(vertex) : Slots());
+  Slots inputs = ReadAll(vertex.inputs);
+  const Slots awaited = Awaited(number);
+  const bool waits_first = !awaited.empty() && !inputs.empty();
+  if (waits_first) inputs = After(vertex, std::move(inputs), awaited);
+  absl::StatusOr<Slots> slots = vertex.kind == Kind::kMerge ? WriteMerge(number, inputs)
+                                                            : context_.nodes.Write(vertex, inputs);
   if (!slots.ok()) return Refuse(number, slots.status(), inputs);
+  if (!awaited.empty()) {
+    waiters_.insert(number);
+    if (!waits_first || slots->empty()) {
+      slots = After(vertex, slots->empty() ? Slots{writer_.Dead()} : *slots, awaited);
+    }
+  }
   outputs_[number] = {*std::move(slots)};
 }
 
