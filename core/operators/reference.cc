@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "core/frontends/load_mxnet.h"
+#include "core/frontends/load.h"
 #include "core/frontends/mxnet/direct_call.h"
 
 namespace predictd {
@@ -16,12 +16,14 @@ namespace {
 struct FrontEnd {
   std::string_view format;
   std::string_view title;
-  std::vector<OperatorEntry> (*list)();
+  ModelFormat files;
   bool (*is_callable)(std::string_view name);  // Null if none is.
 };
 
 constexpr FrontEnd kFrontEnds[] = {
-    {"mxnet", "MXNet", mxnet::ListOperators, mxnet::IsCallable},
+    {"mxnet", "MXNet", ModelFormat::kMxnet, mxnet::IsCallable},
+    {"onnx", "ONNX", ModelFormat::kOnnx, nullptr},
+    {"tensorflow", "TensorFlow", ModelFormat::kGraphDef, nullptr},
 };
 
 constexpr size_t kNameColumn = 28;
@@ -49,7 +51,7 @@ std::string_view TitleOf(std::string_view format) {
 }
 
 void AddOperators(const FrontEnd& front_end, std::vector<ListedOperator>& operators) {
-  std::vector<OperatorEntry> entries = front_end.list();
+  std::vector<OperatorEntry> entries = ListOperators(front_end.files);
   std::ranges::sort(entries, {}, [](const OperatorEntry& entry) {
     // Those that begin with an underscore are MXNet's internal ones, and come last.
     return std::tuple(entry.category, entry.name.starts_with('_'),
