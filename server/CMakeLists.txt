@@ -17,6 +17,7 @@ predictd_library(predictd_service
   SOURCES calls.cc service.cc
   PUBLIC predictd_protocol)
 
+add_subdirectory(introspection)
 add_subdirectory(grpc)
 add_subdirectory(http)
 
@@ -25,7 +26,7 @@ predictd_library(predictd_daemon
     daemon.cc devices.cc flag_set.cc flags.cc protocol_flags.cc repository_flags.cc
     scheduler_flags.cc serve.cc
   PUBLIC predictd_gpu predictd_grpc predictd_http
-  PRIVATE predictd_cpu predictd_log CLI11::CLI11)
+  PRIVATE predictd_cpu predictd_introspection predictd_log CLI11::CLI11)
 
 predictd_program(predictd
   SOURCES main.cc

@@ -191,8 +191,8 @@ struct Immediate<kAnswer> {
 std::span<const Call> Calls() {
   using enum Right;
   static const Call calls[] = {
-      {.name = "ModelInfer"},
-      {.name = "ModelStreamInfer"},
+      {.name = "ModelInfer", .has_tensors = true},
+      {.name = "ModelStreamInfer", .has_tensors = true},
       Immediate<ServerLive>::Row("ServerLive", kNone),
       Immediate<ServerReady>::Row("ServerReady", kNone),
       Immediate<ModelReady>::Row("ModelReady", kNone),

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/http/routes.h"
+#include "server/introspection/introspector.h"
 #include "server/log.h"
 
 namespace predictd::server {
@@ -32,6 +33,9 @@ Daemon::Daemon(const Flags& flags, std::unique_ptr<Scheduler> scheduler, Tokens 
                flags.protocol.service.allow_introspection}),
       service_(repository_, loader_, health_, metrics_, flags.protocol.service, std::move(tokens)) {
   metrics_.WatchDevices(*scheduler_);
+  if (flags.protocol.service.allow_introspection) {
+    introspector_ = std::make_unique<Introspector>(service_, *scheduler_, flags.repository.model);
+  }
 }
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const Flags& flags,
@@ -72,8 +76,8 @@ absl::Status Daemon::Listen(const ProtocolFlags& flags) {
     host = metrics_server_->endpoint().host;
   }
   if (flags.allow_grpc) {
-    auto grpc =
-        GrpcServer::Start(service_, {{host, flags.grpc_port}, tls, flags.timeouts, flags.grpc});
+    auto grpc = GrpcServer::Start(
+        service_, {{host, flags.grpc_port}, tls, flags.timeouts, flags.grpc, introspector_.get()});
     PD_RETURN_IF_ERROR(WithContext(grpc.status(), "--grpc-port"));
     grpc_server_ = *std::move(grpc);
     health_.Observe([this](const Health& health) { grpc_server_->SetHealth(health); });

@@ -40,6 +40,7 @@ class Daemon {
   Health health_;
   Loader loader_;
   Service service_;
+  std::unique_ptr<Introspector> introspector_;  // Null without --allow-introspection.
   std::unique_ptr<HttpServer> http_server_;
   std::unique_ptr<HttpServer> metrics_server_;
   std::unique_ptr<GrpcServer> grpc_server_;

@@ -22,7 +22,7 @@ void DeclareProtocols(FlagSet& set, ProtocolFlags& flags) {
                : "one of --allow-http and --allow-grpc must be true";
   });
   set.AddSwitch("--allow-introspection", flags.service.allow_introspection,
-                "Let requests ask for a model's internal tensors");
+                "Open models' internal tensors, graphs and gradients, and single operators");
   set.AddSwitch("--allow-shared-memory,--allow-client-shm", flags.service.allow_shared_memory,
                 "Let clients on this machine pass tensors in system shared memory");
   set.AddSwitch("--allow-compression", flags.service.allow_compression,
@@ -31,8 +31,8 @@ void DeclareProtocols(FlagSet& set, ProtocolFlags& flags) {
 
 void DeclareLimits(FlagSet& set, ProtocolFlags& flags) {
   set.BeginGroup("Limits on clients");
-  set.AddSize("--max-request-bytes", flags.service.max_request_bytes, "Largest inference request",
-              FlagSet::kMaxCount);
+  set.AddSize("--max-request-bytes", flags.service.max_request_bytes,
+              "Largest request with tensors", FlagSet::kMaxCount);
   set.AddSize("--max-receiving-bytes", flags.service.max_receiving_bytes,
               "Requests that are on their way to a model's queue, in all");
   set.AddCount("--max-image-pixels", flags.service.max_image_pixels,

@@ -4,4 +4,4 @@ predictd_library(predictd_grpc
   SOURCES
     field_count.cc listener.cc reactor.cc server.cc stream_call.cc unary_call.cc upload_gate.cc
   PUBLIC predictd_service
-  PRIVATE predictd_log ${GRPC_REFLECTION})
+  PRIVATE predictd_introspection predictd_log ${GRPC_REFLECTION})

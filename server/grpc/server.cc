@@ -24,6 +24,7 @@
 #include "protos/health.pb.h"
 #include "server/grpc/listener.h"
 #include "server/grpc/reactor.h"
+#include "server/introspection/introspector.h"
 #include "server/log.h"
 
 namespace predictd::server {
@@ -33,6 +34,7 @@ using Bytes = grpc::ByteBuffer;
 using grpc::internal::RpcMethod;
 
 constexpr const char* kServiceName = "inference.GRPCInferenceService";
+constexpr const char* kIntrospectionName = "predictd.v1.Introspection";
 
 // For the last replies to leave the kernel's buffers: a connection that is closed while its client
 // is still sending loses them.
@@ -48,9 +50,9 @@ constexpr std::chrono::minutes kPingPeriod{2};
 // Registers each call as the generated service would, but with a handler for a stream of bytes.
 class Handlers final : public grpc::Service {
  public:
-  explicit Handlers(CallHost& host) {
-    for (const Call& call : Calls()) {
-      paths_.push_back(Text("/", kServiceName, "/", call.name));
+  Handlers(CallHost& host, std::string_view service, std::span<const Call> calls) {
+    for (const Call& call : calls) {
+      paths_.push_back(Text("/", service, "/", call.name));
       AddMethod(new grpc::internal::RpcServiceMethod(paths_.back().c_str(),
                                                      RpcMethod::BIDI_STREAMING, nullptr));
       const auto start = [&host, &call](grpc::CallbackServerContext* context) {
@@ -151,7 +153,8 @@ struct GrpcServer::State {
   // Protobuf would write a line for each malformed request.
   google::protobuf::LogSilencer silencer;
   CallHost host;
-  Handlers handlers{host};
+  Handlers handlers{host, kServiceName, Calls()};
+  Handlers introspection_handlers{host, kIntrospectionName, IntrospectionCalls()};
   Endpoint endpoint;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
   std::unique_ptr<grpc::Server> server;
@@ -170,6 +173,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Service& service,
   SetLimits(builder, options, service.options().max_request_bytes);
   SetTimeouts(builder, options.timeouts);
   builder.RegisterService(&state->handlers);
+  builder.RegisterService(&state->introspection_handlers);
   state->server = builder.BuildAndStart();
   if (!state->server) return absl::InternalError("gRPC failed to start; the log says why");
   // gRPC's health protocol would begin by saying that the server is ready.

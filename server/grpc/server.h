@@ -8,6 +8,8 @@
 
 namespace predictd::server {
 
+class Introspector;
+
 struct GrpcLimits {
   // Of ModelStreamInfer. Each may be receiving a request at any time.
   int max_streams = 256;
@@ -20,9 +22,10 @@ struct GrpcOptions {
   std::shared_ptr<const Tls> tls;  // Null for plain text.
   Timeouts timeouts;
   GrpcLimits limits;
+  Introspector* introspector = nullptr;  // Borrowed. Null without --allow-introspection.
 };
 
-// Serves the Open Inference Protocol, grpc.health.v1 and reflection. Thread-safe.
+// Serves the Open Inference Protocol, predictd.v1, grpc.health.v1 and reflection. Thread-safe.
 class GrpcServer {
  public:
   // Borrows `service`.

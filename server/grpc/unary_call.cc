@@ -5,14 +5,19 @@
 #include "core/base/guarded.h"
 #include "protos/inference.pb.h"
 #include "server/grpc/reactor.h"
+#include "server/introspection/introspector.h"
 
 namespace predictd::server {
 namespace {
 
 // How long a read keeps others waiting for its turn.
 constexpr std::chrono::seconds kTurn{1};
-// For any call but inference, since it is parsed on gRPC's own thread.
+// For a call that is parsed on gRPC's own thread.
 constexpr size_t kMaxCallBytes = size_t{1} << 20;
+
+absl::Status TooLarge(size_t limit) {
+  return absl::ResourceExhaustedError(Text("the request takes more than ", ByteSize(limit)));
+}
 
 class UnaryCall final : public Reactor, public InferExchange {
  public:
@@ -49,9 +54,10 @@ class UnaryCall final : public Reactor, public InferExchange {
         LeaveGate(is_read ? std::optional(request_.Length()) : std::nullopt);
     if (!Advance(Phase::kReading, Phase::kServing)) return;
     if (!is_read) return End(Invalid("the call has no request"));
-    if (!IsInference()) return Answer();
+    if (call_.run != nullptr) return Answer();
     absl::StatusOr<Arrival> arrival = Receive(request_, std::move(ticket));
     if (!arrival.ok()) return Finish(arrival.status());
+    if (call_.inspect != nullptr) return Inspect(*std::move(arrival));
     host_.service.Infer(self(), *std::move(arrival));
   }
 
@@ -90,8 +96,6 @@ class UnaryCall final : public Reactor, public InferExchange {
     CallClock::time_point since = CallClock::now();
   };
 
-  bool IsInference() const { return call_.run == nullptr; }
-
   std::shared_ptr<UnaryCall> self() {
     return std::static_pointer_cast<UnaryCall>(shared_from_this());
   }
@@ -113,10 +117,13 @@ class UnaryCall final : public Reactor, public InferExchange {
     Admission& admission = host_.service.admission();
     PD_RETURN_IF_ERROR(admission.Authorize(Header("authorization"), call_.right));
     if (!call_.refusal.empty()) return Unsupported(call_.refusal);
+    if (call_.inspect != nullptr && host_.options.introspector == nullptr) {
+      return Unsupported(call_.name, " needs a server that was started with --allow-introspection");
+    }
     // A probe waits for nothing, and is answered even while the server drains.
     if (call_.right == Right::kNone) return absl::OkStatus();
     PD_ASSIGN_OR_RETURN(in_flight_, admission.Admit());
-    upload_ = UploadGate::NewUpload(context_.peer(), IsInference(),
+    upload_ = UploadGate::NewUpload(context_.peer(), call_.has_tensors,
                                     [weak = std::weak_ptr(self())](const absl::Status& status) {
                                       if (const auto call = weak.lock()) call->OnTurn(status);
                                     });
@@ -146,10 +153,7 @@ class UnaryCall final : public Reactor, public InferExchange {
   }
 
   void Answer() {
-    if (request_.Length() > kMaxCallBytes) {
-      return Finish(absl::ResourceExhaustedError(
-          Text("the request takes more than ", ByteSize(kMaxCallBytes))));
-    }
+    if (request_.Length() > kMaxCallBytes) return Finish(TooLarge(kMaxCallBytes));
     const std::unique_ptr<google::protobuf::Message> request(call_.request->New());
     const absl::Status status =
         Guarded([&] { return ParseRequest(request_, kMaxCallBytes, *request); });
@@ -159,11 +163,31 @@ class UnaryCall final : public Reactor, public InferExchange {
     });
   }
 
+  void Inspect(Arrival arrival) {
+    using google::protobuf::Message;
+    const size_t max_bytes =
+        call_.has_tensors ? host_.service.options().max_request_bytes : kMaxCallBytes;
+    if (arrival.bytes > max_bytes) return Finish(TooLarge(max_bytes));
+    host_.options.introspector->Submit(
+        call_, std::move(arrival),
+        {.read_request =
+             [this, max_bytes](Message& request) {
+               return ParseRequest(request_, max_bytes, request);
+             },
+         .write_reply =
+             [this](const Message& reply, ByteBudget::Ticket ticket) {
+               reply_ticket_ = std::move(ticket);
+               return SerializeReply(reply, reply_);
+             },
+         .finish = [call = self()](const absl::Status& status) { call->Finish(status); }});
+  }
+
   const Call& call_;
   Admission::InFlight in_flight_;
   std::shared_ptr<UploadGate::Upload> upload_;
   grpc::ByteBuffer request_;
   grpc::ByteBuffer reply_;
+  ByteBudget::Ticket reply_ticket_;
   Progress progress_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -19,7 +19,7 @@ constexpr size_t kSlowReadBytes = size_t{16} << 20;
 
 struct UploadGate::Upload {
   std::string connection;
-  bool is_inference = false;
+  bool has_tensors = false;
   OnTurn on_turn;
 
   Clock::time_point arrival = Clock::now();
@@ -44,9 +44,9 @@ struct UploadGate::Upload {
   }
 };
 
-std::shared_ptr<UploadGate::Upload> UploadGate::NewUpload(std::string connection, bool is_inference,
+std::shared_ptr<UploadGate::Upload> UploadGate::NewUpload(std::string connection, bool has_tensors,
                                                           OnTurn on_turn) {
-  return std::make_shared<Upload>(Upload{std::move(connection), is_inference, std::move(on_turn)});
+  return std::make_shared<Upload>(Upload{std::move(connection), has_tensors, std::move(on_turn)});
 }
 
 void UploadGate::Enter(const std::shared_ptr<Upload>& upload) {
@@ -114,7 +114,7 @@ ByteBudget::Ticket UploadGate::Leave(Upload& upload, std::optional<size_t> bytes
       last_bytes_.clear();
       has_seen_huge_ = false;
       is_flooded_ = false;
-    } else if (bytes && upload.is_inference) {
+    } else if (bytes && upload.has_tensors) {
       last_bytes_[upload.connection] = *bytes;
       has_seen_huge_ |= *bytes > kHugeBytes;
     }
@@ -125,13 +125,13 @@ ByteBudget::Ticket UploadGate::Leave(Upload& upload, std::optional<size_t> bytes
 }
 
 std::optional<size_t> UploadGate::ExpectedBytes(const Upload& upload) const {
-  if (!upload.is_inference) return 0;
+  if (!upload.has_tensors) return 0;
   const auto found = last_bytes_.find(upload.connection);
   return found == last_bytes_.end() ? std::nullopt : std::optional(found->second);
 }
 
 absl::Status UploadGate::Charge(Upload& upload, size_t bytes) {
-  if (upload.is_inference) {
+  if (upload.has_tensors) {
     PD_RETURN_IF_ERROR(admission_.CheckAnyQueue(ExpectedBytes(upload).value_or(0)));
   }
   return admission_.ReserveEstimate(upload.ticket, bytes);

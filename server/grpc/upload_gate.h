@@ -28,8 +28,8 @@ class UploadGate {
   // Borrows `admission`.
   explicit UploadGate(Admission& admission) : admission_(admission) {}
 
-  // Requests that are not for inference go with the small ones, and no queue can refuse them.
-  static std::shared_ptr<Upload> NewUpload(std::string connection, bool is_inference,
+  // Requests without tensors go with the small ones, and no queue can refuse them.
+  static std::shared_ptr<Upload> NewUpload(std::string connection, bool has_tensors,
                                            OnTurn on_turn);
 
   void Enter(const std::shared_ptr<Upload>& upload) ABSL_LOCKS_EXCLUDED(mutex_);

@@ -8,7 +8,7 @@
 namespace predictd::server {
 
 struct ServiceOptions {
-  // Lets requests ask for a model's internal tensors.
+  // Opens a model's internal tensors, its graph, and the calls of predictd.v1.
   bool allow_introspection = false;
   bool allow_shared_memory = false;
   bool allow_compression = false;

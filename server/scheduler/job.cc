@@ -40,13 +40,18 @@ absl::Status CheckBatchSize(const Signature& signature, const BatchLimits& limit
 }  // namespace
 
 absl::Status Job::Accept(Instant now, std::chrono::system_clock::time_point wall_now) {
-  arrival = lap_start = now;
   PD_ASSIGN_OR_RETURN(signature, target->model->Normalize(SignatureOf(request)));
   PD_RETURN_IF_ERROR(CheckBatchSize(signature, target->batch));
   PutInOrder(request.inputs, signature);
+  Start(now, wall_now);
+  return absl::OkStatus();
+}
+
+void Job::Start(Instant now, std::chrono::system_clock::time_point wall_now) {
+  arrival = lap_start = now;
   timing.rows = rows();
   level = LevelOf(request.priority, target->priorities);
-  if (is_warm_up) return absl::OkStatus();
+  if (is_warm_up) return;
 
   if (request.deadline != std::chrono::system_clock::time_point::max()) {
     const auto left = std::max(request.deadline, wall_now) - wall_now;
@@ -54,7 +59,6 @@ absl::Status Job::Accept(Instant now, std::chrono::system_clock::time_point wall
   }
   const std::chrono::microseconds wait = TimeoutOf(request.queue_timeout, policy());
   if (wait.count() > 0) timeout = After(now, wait);
-  return absl::OkStatus();
 }
 
 size_t Job::input_bytes() const {

@@ -43,6 +43,8 @@ struct Job {
   // Checks the request against the model, and starts its clock. `now` and `wall_now` are one
   // moment.
   absl::Status Accept(Instant now, std::chrono::system_clock::time_point wall_now);
+  // Only the second, for a job that comes with its signature.
+  void Start(Instant now, std::chrono::system_clock::time_point wall_now);
 
   int64_t rows() const { return RowsOf(signature); }
   size_t input_bytes() const;

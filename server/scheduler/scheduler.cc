@@ -87,10 +87,11 @@ struct Scheduler::Parts {
 
   absl::Status WarmUpOn(const Job& sample, const Placement& placement);
   // `fit` has at least the sample's rows, unless the sample is to run in parts.
-  absl::Status RunAndWait(Job sample, const Placement& placement, Fit fit);
+  absl::StatusOr<Outputs> RunAndWait(Job sample, const Placement& placement, Fit fit);
 
   const std::vector<DeviceWorkers> devices;
   const std::vector<Placement> default_placements;
+  const std::shared_ptr<const ScheduledModel> aside = std::make_shared<ScheduledModel>();
   LossReport loss;
   std::deque<ManagedDevice> managed;
   Fitter fitter;
@@ -101,7 +102,7 @@ struct Scheduler::Parts {
 absl::Status Scheduler::Parts::WarmUpOn(const Job& sample, const Placement& placement) {
   ManagedDevice& device = managed[placement.device];
   PD_ASSIGN_OR_RETURN(const Fit fit, fitter.FindOrPlan(sample.target, device, sample.signature));
-  PD_RETURN_IF_ERROR(RunAndWait(sample, placement, fit));
+  PD_RETURN_IF_ERROR(RunAndWait(sample, placement, fit).status());
 
   for (const int64_t rows : PaddedSizes(fit, sample.target->batch, device)) {
     Job one_row = sample;
@@ -110,7 +111,7 @@ absl::Status Scheduler::Parts::WarmUpOn(const Job& sample, const Placement& plac
     const auto padded = fitter.FindOrPlan(sample.target, device, WithRows(sample.signature, rows));
     absl::Status status = padded.status();
     if (padded.ok() && padded->has_independent_rows) {
-      status = RunAndWait(std::move(one_row), placement, *padded);
+      status = RunAndWait(std::move(one_row), placement, *padded).status();
     }
     // Requests can do without a size that does not fit.
     if (!absl::IsResourceExhausted(status) && !absl::IsInvalidArgument(status)) {
@@ -120,16 +121,17 @@ absl::Status Scheduler::Parts::WarmUpOn(const Job& sample, const Placement& plac
   return absl::OkStatus();
 }
 
-absl::Status Scheduler::Parts::RunAndWait(Job sample, const Placement& placement, Fit fit) {
-  const auto result = std::make_shared<std::promise<absl::Status>>();
-  std::future<absl::Status> status = result->get_future();
-  sample.done = [result](const absl::StatusOr<Outputs>& outputs, const Timing&) {
-    result->set_value(outputs.status());
+absl::StatusOr<Outputs> Scheduler::Parts::RunAndWait(Job sample, const Placement& placement,
+                                                     Fit fit) {
+  const auto result = std::make_shared<std::promise<absl::StatusOr<Outputs>>>();
+  std::future<absl::StatusOr<Outputs>> answer = result->get_future();
+  sample.done = [result](absl::StatusOr<Outputs> outputs, const Timing&) {
+    result->set_value(std::move(outputs));
   };
   sample.placements = {&placement, 1};
   sample.SetFit(placement.device, std::move(fit));
   workers.Submit(std::move(sample));
-  return status.get();
+  return answer.get();
 }
 
 Scheduler::Scheduler(std::vector<DeviceWorkers> devices)
@@ -184,6 +186,15 @@ absl::Status Scheduler::WarmUp(const std::shared_ptr<const ScheduledModel>& targ
     PD_RETURN_IF_ERROR(parts_->WarmUpOn(sample, placement));
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<Outputs> Scheduler::RunAside(const std::shared_ptr<const Model>& model,
+                                            size_t device, const Signature& signature,
+                                            Request request) {
+  PD_ASSIGN_OR_RETURN(Predictor predictor, parts_->managed.at(device).Plan(model, signature));
+  Job job{.target = parts_->aside, .request = std::move(request), .signature = signature};
+  job.Start(std::chrono::steady_clock::now(), std::chrono::system_clock::now());
+  return parts_->RunAndWait(std::move(job), {.device = device}, {std::move(predictor)});
 }
 
 }  // namespace predictd::server

@@ -52,6 +52,12 @@ class Scheduler {
   absl::Status WarmUp(const std::shared_ptr<const ScheduledModel>& target,
                       const std::vector<NamedTensor>& inputs);
 
+  // For runs that are no model's inference. They share one queue, which takes its turn on `device`
+  // as a model's does, and each runs alone and whole. `signature` is normalised, and
+  // `request.inputs` follow it. It plans on the calling thread, and blocks.
+  absl::StatusOr<Outputs> RunAside(const std::shared_ptr<const Model>& model, size_t device,
+                                   const Signature& signature, Request request);
+
  private:
   struct Parts;
   const std::unique_ptr<Parts> parts_;

@@ -24,22 +24,22 @@ class Oracle:
     def __init__(self, symbol_path: Path, params_path: Path) -> None:
         # MXNet reads such files only in the mode that they were saved in.
         attributes = json.loads(symbol_path.read_text()).get("attrs", {})
-        self._numpy_shapes = bool(attributes.get("is_np_shape", ["int", 0])[1])
-        with mx.np_shape(self._numpy_shapes):
+        self.numpy_shapes = bool(attributes.get("is_np_shape", ["int", 0])[1])
+        with mx.np_shape(self.numpy_shapes):
             self.symbol = mx.sym.load(str(symbol_path))
             stored = mx.nd.load(str(params_path))
-        self._weights = {key.partition(":")[2]: array for key, array in stored.items()}
+        self.weights = {key.partition(":")[2]: array for key, array in stored.items()}
 
     def infer(
         self, inputs: Mapping[str, np.ndarray], outputs: Sequence[str] = ()
     ) -> dict[str, np.ndarray]:
         """The model's outputs by name and in order, or else the named tensors of its inside."""
-        with mx.np_shape(self._numpy_shapes):
+        with mx.np_shape(self.numpy_shapes):
             symbol = self.symbol
             if outputs:
                 symbol = mx.sym.Group([symbol.get_internals()[name] for name in outputs])
             given = {name: mx.nd.array(x, dtype=x.dtype) for name, x in inputs.items()}
-            known = {**self._weights, **given}
+            known = {**self.weights, **given}
             names = symbol.list_arguments()
             shapes = [known[name].shape for name in names if name in known]
             if len(shapes) < len(names):
