@@ -8,8 +8,8 @@ predictd_library(predictd_client
 
 # Apart from the client, since its types are the engine's.
 predictd_library(predictd_introspection_client
-  SOURCES introspection.cc ../core/describe/description.h
-  PUBLIC predictd_client predictd_operators
+  SOURCES introspection.cc
+  PUBLIC predictd_client predictd_describe predictd_operators
   PRIVATE predictd_protos absl::function_ref)
 
 # The parts of predictctl that need neither a server nor a model.
@@ -24,8 +24,8 @@ predictd_library(predictd_ctl
 
 predictd_program(predictctl
   SOURCES
-    ctl/commands.cc ctl/connection.cc ctl/local.cc ctl/main.cc
-    ctl/inspect.cc ctl/operators.cc
+    ctl/commands.cc ctl/connection.cc ctl/grad.cc ctl/grad_subject.cc ctl/inspect.cc ctl/local.cc
+    ctl/main.cc ctl/operators.cc
   PRIVATE
     predictd_client predictd_cpu predictd_ctl predictd_describe predictd_frontends predictd_gpu
     predictd_introspection_client predictd_protos predictd_runtime CLI11::CLI11)

@@ -40,6 +40,7 @@ absl::Status CheckOptions(const Options& options) {
   for (const std::string& shape : options.inputs.shapes) {
     PD_RETURN_IF_ERROR(WithContext(ParseShapeArgument(shape).status(), "--shape"));
   }
+  PD_RETURN_IF_ERROR(CheckGradOptions(options));
   PD_RETURN_IF_ERROR(CheckOperatorOptions(options.operators));
   return CheckBenchOptions(options.bench);
 }
@@ -161,6 +162,33 @@ void AddInspectFlags(CLI::App& describe, CLI::App& plot, Options& options) {
   });
 }
 
+void AddGradFlags(CLI::App& grad, Options& options) {
+  GradOptions& wanted = options.grad;
+  AddSubjectFlags(grad, options);
+  grad.add_option("PICTURE", options.pictures, "JPEG or PNG files, which make one batch");
+  AddInputFlags(grad, options);
+  RequireInputs(grad, options);
+  AddRepeated(grad, "--wrt", "NAME=null|write|add", wanted.targets,
+              "An input or weight, and what becomes of its gradient; by default each float input");
+  AddRepeated(grad, "--output", "NAME", options.outputs,
+              "A tensor to differentiate; by default the model's own outputs");
+  CLI::Option* given = AddRepeated(grad, "--output-grad", "NAME=FILE.npy", wanted.output_gradients,
+                                   "An output's gradient; by default ones");
+  grad.add_option("--class", wanted.class_index, "Differentiate one class, or each row's best")
+      ->type_name("INDEX|top")
+      ->excludes(given);
+  CLI::Option* integrated = grad.add_flag("--integrated", wanted.integrated,
+                                          "Also integrate each input's gradients, from zeros");
+  grad.add_option("--steps", wanted.steps, Text("In how many steps; by default ", wanted.steps))
+      ->type_name("N")
+      ->check(CLI::Range(1, IntegrationOptions::kMaxSteps))
+      ->needs(integrated);
+  grad.add_option("--output-dir", options.output_dir,
+                  "Save each gradient there as NAME.npy, and a picture's heat map beside it")
+      ->type_name("DIR");
+  AddDeviceFlags(grad, options);
+}
+
 void AddOpFlags(CLI::App& op, Options& options) {
   OperatorOptions& wanted = options.operators;
   op.add_option("NAME", wanted.name, "An MXNet operator's name or alias");
@@ -246,6 +274,8 @@ Actions DefineCommands(CLI::App& app, Options& options) {
   CLI::App& describe =
       add("describe", DescribeCommand, "List a model's inputs, outputs and layers");
   AddInspectFlags(describe, add("plot", PlotCommand, "Draw a model's graph"), options);
+  AddGradFlags(add("grad", Grad, "Compute a model's gradients, and draw saliency heat maps"),
+               options);
   AddOpFlags(add("op", Op, "Run one MXNet operator on tensors"), options);
   AddOpsFlags(add("ops", Ops, "List the operators of every format"), options.operators);
   add("models", Models, "List the server's models");
