@@ -1,6 +1,6 @@
-"""Writes the operator lists of docs/compatibility.md, from predictd's table and MXNet's registry.
+"""Writes the refused operators in docs/compatibility.md, from MXNet's registry.
 
-In tests/, after a build: ../build/venv/bin/python -m conformance.manual
+`./dev operators` runs it.
 """
 
 import ctypes
@@ -15,20 +15,10 @@ PAGE = ROOT / "docs" / "compatibility.md"
 _MARK = "<!-- tests/conformance/manual.py writes the rest of this page. -->\n"
 
 
-def _list_operators(*names: str) -> list[str]:
-    command = [str(BUILD / "tests" / "bin" / "list_operators"), *names]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
-
-
-def supported() -> list[tuple[str, list[str]]]:
-    """Each operator's category and names."""
-    rows = [line.split("\t") for line in _list_operators()]
-    return [(row[0], row[1:]) for row in rows]
-
-
 def refusals(names: list[str]) -> dict[str, str]:
     """The kind of refusal that each name gets, or "" if it is supported."""
-    return dict(zip(names, _list_operators(*names), strict=True))
+    command = [str(BUILD / "tests" / "bin" / "list_refusals"), *names]
+    return dict(zip(names, subprocess.check_output(command, text=True).splitlines(), strict=True))
 
 
 def _true_name(alias: bytes) -> str:
@@ -56,18 +46,14 @@ def _spell(names: list[str]) -> str:
 
 def _lists() -> str:
     kinds = refusals(list(registered()))
-    missing, families = defaultdict(list), defaultdict(list)
+    missing = defaultdict(list)
     for name, kind in kinds.items():
         missing[kind].append(name)
     running = len(missing.pop(""))
-    for category, (name, *others) in supported():
-        families[category].append(f"`{name}` ({_spell(others)})" if others else f"`{name}`")
     lines = [
         "",
         f"MXNet 1.9.1 registers {len(kinds)} forward operators. predictd runs {running} of them,",
         f"under all their names, and refuses {len(kinds) - running}.",
-        "",
-        "### Refused",
         "",
         "| Kind | Count | Operators |",
         "|---|---|---|",
@@ -75,14 +61,6 @@ def _lists() -> str:
             f"| {kind[0].upper()}{kind[1:]} | {len(names)} | {_spell(names)} |"
             for kind, names in sorted(missing.items(), key=lambda item: item[0].lower())
         ),
-        "",
-        "### Supported",
-        "",
-        "Any of these names may also have `_sparse_` in front.",
-        "",
-        "| Family | Operators (other names) |",
-        "|---|---|",
-        *(f"| {family} | {', '.join(entries)} |" for family, entries in families.items()),
     ]
     return "\n".join(lines) + "\n"
 

@@ -1,16 +1,19 @@
-"""Every operator and alias, with seeded random shapes and attributes, against MXNet."""
+"""Every operator and alias, in a graph and directly, on seeded random cases against MXNet."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import grpc
 import mxnet as mx
+import numpy as np
 import pytest
 
 from conformance.cases import OPERATORS, draw_cases
-from conformance.models import Checkpoint, write_cases
+from conformance.models import Case, Checkpoint, write_cases
 from harness.daemon import Daemon
+from harness.introspection import Introspection
 from harness.oracle import assert_agree
 
 # Operators' names may differ in case alone, which a folder's may not everywhere.
@@ -30,12 +33,23 @@ def served(request, tmp_path_factory) -> Iterator[tuple[Daemon, dict[str, Checkp
         for op, name in MODEL_NAMES.items()
         if op in selected
     }
-    with Daemon(repository, "--threads", "1") as daemon:
+    with Daemon(repository, "--threads", "1", "--allow-introspection") as daemon:
         yield daemon, checkpoints
 
 
+@pytest.fixture(scope="module")
+def rpc(served) -> Introspection:
+    return Introspection(served[0])
+
+
+def call_directly(rpc: Introspection, op: str, case: Case) -> list[np.ndarray]:
+    label = [np.zeros(1, np.float32)] if case.has_label else []
+    arrays = [*case.inputs, *case.weights, *case.states, *label]
+    return list(rpc.op(op, *arrays, attributes=case.attributes).values())
+
+
 @pytest.mark.parametrize("op", OPERATORS)
-def test_agrees_with_mxnet(op: str, served, plain_mxnet, tmp_path: Path) -> None:
+def test_agrees_with_mxnet(op: str, served, rpc, plain_mxnet, tmp_path: Path) -> None:
     daemon, checkpoints = served
     cases = draw_cases(op)
     references = [(case.reference_op or op, case.reference or case) for case in cases]
@@ -50,7 +64,9 @@ def test_agrees_with_mxnet(op: str, served, plain_mxnet, tmp_path: Path) -> None
         wanted[first] = case.from_reference(wanted[first])
         try:
             assert_agree({name: found[name] for name in wanted}, wanted)
-        except AssertionError as error:
+            direct = call_directly(rpc, op, case)[: case.outputs]
+            assert_agree(dict(zip(wanted, direct, strict=True)), wanted)
+        except (AssertionError, grpc.RpcError) as error:
             error.add_note(f"{op} {case}")
             raise
 

@@ -2,6 +2,7 @@
 
 from conformance import manual
 from conformance.cases import OPERATORS
+from harness.ctl import ctl, parse_json
 
 
 def test_the_manual_is_up_to_date() -> None:
@@ -10,8 +11,9 @@ def test_the_manual_is_up_to_date() -> None:
 
 def test_every_name_has_cases() -> None:
     """Control flow needs whole subgraphs, and has tests of its own."""
-    rows = [names for category, names in manual.supported() if category != "Control flow"]
-    assert {name for names in rows for name in names} == set(OPERATORS)
+    listed = parse_json(ctl("ops", "--format", "mxnet", "--json"))
+    rows = [op for op in listed if op["category"] != "Control flow"]
+    assert {name for op in rows for name in [op["name"], *op["aliases"]]} == set(OPERATORS)
 
 
 def test_an_operator_runs_or_is_refused_alike_under_all_its_names() -> None:

@@ -74,14 +74,8 @@ absl::Status ParseSubgraphs(SymbolNode& node) {
   }
 }
 
-// A file may hold stray attributes where MXNet never reads any. Here they are typing mistakes.
-absl::Status CheckTakesAttributes(const OperatorEntry& entry, const AttributeList& attributes) {
-  return entry.attributes.empty() ? Attributes(attributes).Finish() : absl::OkStatus();
-}
-
 absl::StatusOr<Symbol> MakeSymbol(std::string_view op, const OperatorEntry& entry,
                                   AttributeList attributes, std::span<const NamedTensor> inputs) {
-  PD_RETURN_IF_ERROR(CheckTakesAttributes(entry, attributes));
   SymbolNode node{
       .op = std::string(op), .name = std::string(op), .attributes = std::move(attributes)};
   // Of two equal keys the first counts, so the caller's own stands.

@@ -37,6 +37,9 @@ class Surveyor {
       const auto required = times_required_.find(attribute.name);
       if (!attribute.fallback && required->second < trials_) attribute.fallback = "";
     }
+    std::ranges::stable_partition(attributes, [](const AttributeEntry& attribute) {
+      return attribute.type != Attributes::kIgnored;
+    });
     return attributes;
   }
 

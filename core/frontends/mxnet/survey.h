@@ -1,4 +1,5 @@
 // Describes a row of the table for the operator reference, by watching its function at work.
+// So a function should read all its attributes, and give its input count, even when it fails.
 #pragma once
 
 #include "core/frontends/mxnet/operator.h"

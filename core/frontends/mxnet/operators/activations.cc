@@ -108,7 +108,7 @@ Layer SoftmaxLayer(SoftmaxKind kind, Attributes& attributes) {
   return {.lower = lower,
           .hints = has_length ? ShapeHints{.output = KeepShape().output} : KeepShape(),
           .dtype = FixedDType(dtype),
-          .input_count = has_length ? 2 : 1};
+          .input_count = has_length && kind == SoftmaxKind::kPlain ? 2 : 1};
 }
 
 template <SoftmaxKind kKind>

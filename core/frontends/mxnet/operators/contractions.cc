@@ -41,7 +41,7 @@ Layer EinsumLayer(Attributes& attributes) {
   if (!equation || equation->operand_count() != count) {
     attributes.Fail(Invalid("expected subscripts for ", count, " operands, such as 'ij,jk->ik', ",
                             "found ", Quoted(text)));
-    return {};
+    return {.input_count = count};
   }
   const auto lower = [equation = *equation](const Call& in) {
     std::vector<Value> operands;

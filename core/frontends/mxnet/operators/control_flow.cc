@@ -207,9 +207,12 @@ Values LowerLoop(const LoopNode& loop, const Call& in) {
   return results;
 }
 
+// `loop.graphs` is null if they could not be read.
 Layer LoopLayer(Attributes& attributes, const LoopNode& loop) {
-  ExpectOutputs(attributes, "a body", loop.body(), attributes.Count("num_outputs"));
+  const int64_t outputs = attributes.Count("num_outputs");
   const int64_t stacked = attributes.Int("num_out_data");
+  if (!loop.graphs) return Broken();
+  ExpectOutputs(attributes, "a body", loop.body(), outputs);
   if (stacked < 0 || stacked + loop.states.size() != loop.body().output_count()) {
     attributes.Fail(Invalid("the body's ", loop.body().output_count(), " outputs are not ", stacked,
                             " to stack and ", loop.states.size(), " states"));
@@ -241,14 +244,12 @@ Layer Foreach(Attributes& attributes) {
   if (sequence_count == 0 || !AreDistinctBelow(places, places.size())) {
     attributes.Fail(Invalid("expected 'in_data_locs', which cannot be empty, 'in_state_locs' and ",
                             "'remain_locs' to name each input of the body once, found ", places));
-    return Broken();
+    return LoopLayer(attributes, {});
   }
   Shape sources(places.size());
   for (int slot = 0; slot < places.rank(); ++slot) sources[places[slot]] = slot;
-  const Subgraphs graphs = ReadSubgraphs(attributes, {sources});
-  if (!graphs) return Broken();
   return LoopLayer(attributes,
-                   {.graphs = graphs,
+                   {.graphs = ReadSubgraphs(attributes, {sources}),
                     .states = AxisRange(sequence_count, sequence_count + state_places.rank()),
                     .sequences = Range(sequence_count)});
 }
@@ -258,7 +259,7 @@ Layer WhileLoop(Attributes& attributes) {
   const Shape state_places = attributes.Tuple("func_var_locs");
   LoopNode loop{.graphs = ReadSubgraphs(attributes, {attributes.Tuple("cond_input_locs"), sources}),
                 .max_iterations = attributes.Count("max_iterations")};
-  if (!loop.graphs) return Broken();
+  if (!loop.graphs) return LoopLayer(attributes, loop);
   for (const int64_t place : state_places) {
     loop.states.push_back(sources.HasAxis(place) ? sources[place] : -1);
   }

@@ -53,7 +53,8 @@ Layer PickLayer(int64_t axis, bool keep_dims, IndexMode mode) {
 }
 
 Layer Pick(Attributes& attributes) {
-  const int64_t axis = attributes.Has("axis") ? attributes.Int("axis") : -1;  // None is refused.
+  // None is refused.
+  const int64_t axis = attributes.Has("axis") ? attributes.Int("axis") : attributes.Int("axis", -1);
   return PickLayer(axis, attributes.Bool("keepdims", false),
                    ModeNamed(attributes.Choice("mode", {"clip", "wrap"}, "clip")));
 }

@@ -149,7 +149,7 @@ Layer Histogram(Attributes& attributes) {
   std::vector<double> range = attributes.Floats("range", std::vector<double>());
   if (bins && (*bins < 1 || range.size() != 2 || !(range[0] <= range[1]))) {
     attributes.Fail(Invalid("expected a positive 'bin_cnt' and a 'range' of (lowest, highest)"));
-    return {};
+    return {.input_count = 1};
   }
   if (bins && range[0] == range[1]) range = {range[0] - 0.5, range[1] + 0.5};
   const auto lower = [=](const Call& in) {
