@@ -12,6 +12,7 @@ from tritonclient.utils import InferenceServerException
 
 from conformance.models import Checkpoint, write_checkpoint
 from harness.daemon import Daemon
+from harness.introspection import Introspection, tensors
 from harness.oracle import assert_agree
 
 S = mx.sym
@@ -268,6 +269,7 @@ def served(tmp_path_factory) -> Iterator[tuple[Daemon, dict[str, tuple]]]:
     write_checkpoint(repository / "parts", symbol_of([parts]), dense_weights("fc", 3))
     write_checkpoint(repository / "lookup", guarded_lookup(), {"arg:table": floats(3)})
     flags = ["--threads", "1", "--max-loop-iterations", str(ITERATION_LIMIT)]
+    flags.append("--allow-introspection")
     with Daemon(repository, *flags) as daemon:
         yield daemon, files
 
@@ -286,6 +288,40 @@ def test_agrees_with_mxnet(name: str, served, plain_mxnet) -> None:
             promised, shape = list(described.shape), inputs[described.name].shape
             if promised != [-1]:
                 assert all(p in (-1, size) for p, size in zip(promised, shape, strict=True))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "foreach_with_weights_and_outer_values",
+        "foreach_over_stored_weights_without_stacks",
+        "while_loop_that_may_reach_its_bound",
+        "cond_with_weights_and_outer_values",
+    ],
+)
+def test_gradients_follow_mxnets_answers(name: str, served, plain_mxnet, tmp_path) -> None:
+    """By finite differences, since its autograd fails on most of these."""
+    daemon, files = served
+    built, symbol = EXAMPLES[name](), json.loads(files[name][0].read_text())
+    inputs = built.requests[-1]  # The longest.
+    seeds = {output: floats(*y.shape) for output, y in daemon.infer(name, inputs).items()}
+    given = inputs | built.weights
+    moved = [key for key, x in given.items() if (x != x.round()).any()]
+    wrt = {key.removeprefix("arg:"): "write" for key in moved}
+    found = Introspection(daemon).gradients(name, inputs, wrt, output_gradients=tensors(seeds))
+
+    def score(key: str, step: np.ndarray, folder: str) -> float:
+        values = {k: np.float32(x + step if k == key else x) for k, x in given.items()}
+        weights = {k: values.pop(k) for k in built.weights} | UNUSED
+        outputs = plain_mxnet(
+            Checkpoint(*write_checkpoint(tmp_path / folder, symbol, weights), values)
+        )
+        return sum((np.float64(outputs[output]) * seed).sum() for output, seed in seeds.items())
+
+    for key, (variable, gradient) in zip(moved, found.items(), strict=True):
+        step = np.sign(gradient + 1e-6 * floats(*gradient.shape)) * 2e-4
+        rise = (score(key, step, f"{variable}+") - score(key, -step, f"{variable}-")) / 2
+        assert (gradient * step).sum() == pytest.approx(rise, rel=0.01), variable
 
 
 def test_a_partitioned_graph_agrees_with_the_whole(served, plain_mxnet, tmp_path) -> None:
