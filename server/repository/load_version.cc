@@ -48,8 +48,22 @@ absl::StatusOr<Program> ReadProgram(const VersionSource& source, Warnings& warni
   return program;
 }
 
+// A TensorFlow model's config may feed a tensor in place of what would have computed it.
+void MarkFedTensors(const Program& program, Outline& outline) {
+  for (OutlineNode& node : outline.nodes) {
+    if (node.role == OutlineNode::kInput || node.outputs.size() != 1) continue;
+    const std::string& name = node.outputs[0].name;
+    const auto is_it = [&](const TensorSpec& input) {
+      return input.name == name || input.name == name + ":0" || input.name + ":0" == name;
+    };
+    if (std::ranges::none_of(program.inputs, is_it)) continue;
+    node = {.role = OutlineNode::kInput, .name = node.name, .outputs = node.outputs};
+  }
+}
+
 // A model that can be served but not shown is still served.
-std::shared_ptr<const Outline> KeptOutline(const ModelFiles& files, Warnings& warnings) {
+std::shared_ptr<const Outline> KeptOutline(const ModelFiles& files, const Program& program,
+                                           Warnings& warnings) {
   absl::StatusOr<Outline> outline = LoadOutline(files);
   if (!outline.ok()) {
     warnings.push_back(Text("its graph cannot be shown: ", outline.status().message()));
@@ -58,6 +72,7 @@ std::shared_ptr<const Outline> KeptOutline(const ModelFiles& files, Warnings& wa
   // The program lowers all that the sketch does, and has logged its own warnings.
   outline->sketch = nullptr;
   outline->warnings.clear();
+  MarkFedTensors(program, *outline);
   return std::make_shared<const Outline>(*std::move(outline));
 }
 
@@ -86,7 +101,7 @@ absl::StatusOr<Served> LoadVersion(const VersionSource& source, const ServedMode
   absl::StatusOr<Served> served = Guarded([&]() -> absl::StatusOr<Served> {
     PD_ASSIGN_OR_RETURN(Program program, ReadProgram(source, warnings));
     std::shared_ptr<const Outline> outline =
-        options.keeps_outlines ? KeptOutline(*located.files, warnings) : nullptr;
+        options.keeps_outlines ? KeptOutline(*located.files, program, warnings) : nullptr;
     return ServedModel::Create(std::move(program), options, scheduler,
                                metrics.AddModel(located.name, located.version),
                                **source.config.parsed, predecessor, std::move(outline));
