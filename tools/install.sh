@@ -104,4 +104,8 @@ install_python_environment() {
   cat "$@" >"$folder/requirements.txt"
 }
 
+install_tensorflow() {
+  install_python_environment "$build/frameworks-venv" "$root/tests/tensorflow_conformance/requirements.txt"
+}
+
 install_python_packages() { install_python_environment "$build/venv" "$root/tests/requirements.txt"; }

@@ -235,22 +235,11 @@ Formula ListDiff(Attributes& attributes) {
   };
 }
 
-Results Largest(Value x, int64_t count, DType index_dtype) {
-  const Value places = TopIndices(x, -1, count, /*descending=*/true);
-  return {GatherElements(x, places, -1, IndexMode::kClamp), Cast(places, index_dtype)};
-}
-
-Formula TopK(Attributes& attributes) {
-  attributes.Ignore("sorted");  // They always are.
-  return [count = attributes.Int("k")](const Call& call) {
-    return Largest(call[0], count, DType::kInt32);
-  };
-}
-
 Formula TopKV2(Attributes& attributes) {
-  attributes.Ignore("sorted");
-  return [dtype = attributes.Type("index_type", DType::kInt32)](const Call& call) {
-    return Largest(call[0], call.KnownInt(call[1]), dtype);
+  attributes.Ignore("sorted");  // They always are.
+  return [dtype = attributes.Type("index_type", DType::kInt32)](const Call& call) -> Results {
+    const Value places = TopIndices(call[0], -1, call.KnownInt(call[1]), /*descending=*/true);
+    return {GatherElements(call[0], places, -1, IndexMode::kClamp), Cast(places, dtype)};
   };
 }
 
@@ -344,7 +333,6 @@ constexpr Operator kRows[] = {
      kZero, "output:int32"},
     {"TopKV2", kSorting, "The largest entries of the last axis.", "input k", TopKV2, kFull,
      "values indices:index_type=int32"},
-    {"TopK", kSorting, "TopKV2 with a fixed k.", "input", TopK, kFull, "values indices:int32"},
     {"NthElement", kSorting, "Entry n of the last axis, once sorted.", "input n", NthElement, kFull,
      "values"},
     {"InTopKV2", kSorting, "Whether each target is among the k best.", "predictions targets k",
