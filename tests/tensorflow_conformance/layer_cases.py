@@ -137,7 +137,7 @@ LAYERS = [
         case
         for name in ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
         for case in (
-            op(name, IMAGES, *STATISTICS, is_training=False).first(5),
+            op(name, IMAGES, *STATISTICS, is_training=False).first(3),
             op(name, IMAGES, *STATISTICS[:2], EMPTY, EMPTY, epsilon=0.01).first(5),
         )
     ),

@@ -37,7 +37,9 @@ def inverted_residuals(tf: Any, images: Any) -> Any:
         layers.Conv2D(32, 1, activation="sigmoid"),
     )
     joined = stem + layers.Conv2D(16, 1)(wide * gate)
-    return _through(joined, layers.AveragePooling2D(4), layers.Flatten(), layers.Dense(9, "softmax"))
+    return _through(
+        joined, layers.AveragePooling2D(4), layers.Flatten(), layers.Dense(9, "softmax")
+    )
 
 
 @program(IMAGES, tolerance=1e-4)

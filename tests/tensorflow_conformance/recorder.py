@@ -4,8 +4,9 @@ Writes each case's graph to FOLDER/models/NAME/model.pb, with inputs x0, x1... a
 Beside `models` go NAME.npz, which holds all of those or else TensorFlow's `error`, and
 registry.json, which describes all TensorFlow's operators.
 
-The first case of each operator is also written as NAME-called: the node is then in a function,
-which names its outputs, and has every attribute spelled out.
+The first case of each name has TensorFlow's gradients too. That of an operator is also written as
+NAME-called: the node is then in a function, which names its outputs, and has every attribute
+spelled out.
 """
 
 import importlib
@@ -20,7 +21,7 @@ from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.client import pywrap_tf_session
 from tensorflow.python.framework import op_def_library
 
-from tensorflow_conformance.case import Const, Node, Program, numbered
+from tensorflow_conformance.case import Const, Node, Program, floats, numbered
 
 v1 = tf.compat.v1
 Feeds = dict[str, np.ndarray]
@@ -191,6 +192,25 @@ def _answer(graph_def: Any, feeds: Feeds) -> dict[str, Any]:
         return {"error": str(error)[:600]}
 
 
+def _gradients(graph_def: Any, feeds: Feeds, y: np.ndarray) -> dict[str, Any]:
+    """Of y0, for the random `dy`. There is none for an input that TensorFlow gives none."""
+    dy = floats(*y.shape)
+    with tf.Graph().as_default() as graph, _session(graph) as session:
+        tf.import_graph_def(graph_def, name="")
+        names = [name for name, array in feeds.items() if array.dtype == np.float32]
+        sources = [graph.get_tensor_by_name(f"{name}:0") for name in names]
+        try:
+            found = v1.gradients(graph.get_tensor_by_name("y0:0"), sources, tf.constant(dy))
+            dense = {
+                f"gradient of {name}": tf.convert_to_tensor(gradient)
+                for name, gradient in zip(names, found, strict=True)
+                if gradient is not None
+            }
+            return {"dy": dy} | session.run(dense, {f"{n}:0": x for n, x in feeds.items()})
+        except (LookupError, NotImplementedError, ValueError, tf.errors.OpError):
+            return {"dy": dy}
+
+
 def _reference_answer(case: Node) -> dict[str, Any]:
     inputs = [x if isinstance(x, np.ndarray) else _constant(x) for x in case.inputs]
     return {"y0": np.asarray(case.reference(tf, *inputs))}
@@ -199,7 +219,11 @@ def _reference_answer(case: Node) -> dict[str, Any]:
 def _record(folder: Path, name: str, graph_def: Any, feeds: Feeds, answer: Any = None) -> None:
     (folder / "models" / name).mkdir(parents=True)
     (folder / "models" / name / "model.pb").write_bytes(graph_def.SerializeToString())
-    np.savez(folder / f"{name}.npz", **feeds, **(answer or _answer(graph_def, feeds)))
+    if answer is None:
+        answer = _answer(graph_def, feeds)
+        if name.endswith("-0") and "y0" in answer and answer["y0"].dtype == np.float32:
+            answer |= _gradients(graph_def, feeds, answer["y0"])
+    np.savez(folder / f"{name}.npz", **feeds, **answer)
 
 
 def _plain(value: Any, kind: str) -> Any:

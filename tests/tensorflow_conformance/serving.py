@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -39,11 +40,15 @@ class Recording:
 
     @contextlib.contextmanager
     def loaded(self, name: str) -> Iterator[None]:
-        self.daemon.client.load_model(name, client_timeout=PATIENCE_SECONDS)
+        """The repository holds one model at a time, since each load looks through all of it."""
+        served = shutil.copytree(self.folder / "models" / name, self.folder / "served" / name)
         try:
+            self.daemon.client.load_model(name, client_timeout=PATIENCE_SECONDS)
             yield
         finally:
-            self.daemon.client.unload_model(name)
+            with contextlib.suppress(InferenceServerException):
+                self.daemon.client.unload_model(name)
+            shutil.rmtree(served)
 
     def check(self, name: str, case: Case) -> None:
         error = self.arrays(name, "error").get("error")
@@ -94,5 +99,6 @@ def record(folder: Path, *modules: ModuleType) -> Iterator[Recording]:
     )
     assert recorder.returncode == 0, f"{recorder.stdout[-200:]}\n{recorder.stderr[-3000:]}"
     flags = "--model-control-mode", "explicit", "--allow-introspection"
-    with Daemon(folder / "models", *flags) as daemon:
+    (folder / "served").mkdir()
+    with Daemon(folder / "served", *flags) as daemon:
         yield Recording(folder, daemon)

@@ -1,7 +1,13 @@
 """predictd's answers against TensorFlow's."""
 
-import pytest
+from collections.abc import Iterator
 
+import numpy as np
+import pytest
+from tritonclient.utils import InferenceServerException
+
+from harness.properties import properties
+from tensorflow_conformance import network_cases
 from tensorflow_conformance.case import Node
 from tensorflow_conformance.cases import CASES
 from tensorflow_conformance.serving import Recording
@@ -19,3 +25,34 @@ def test_knows_every_attribute_and_the_names_of_the_outputs(
     recording: Recording, name: str
 ) -> None:
     recording.check(f"{name}-called", CASES[name])
+
+
+def _spoiled(array: np.ndarray) -> Iterator[np.ndarray]:
+    for axis in range(array.ndim):
+        yield np.ones(array.shape[:axis] + (0,) + array.shape[axis + 1 :], array.dtype)
+    yield np.ones([size + 1 for size in array.shape], array.dtype)
+    if array.dtype.kind == "i":
+        yield np.full_like(array, np.iinfo(array.dtype).min)
+        yield np.full_like(array, np.iinfo(array.dtype).max)
+
+
+@pytest.mark.parametrize("name", FIRST_OF_EACH)
+def test_odd_sizes_and_indices_are_answered_or_refused(recording: Recording, name: str) -> None:
+    inputs = recording.arrays(name, "x")
+    with recording.loaded(name):
+        for key, array in inputs.items():
+            for spoiled in _spoiled(array):
+                code = "OK"
+                try:
+                    recording.daemon.infer(name, inputs | {key: spoiled})
+                except InferenceServerException as error:
+                    code = error.status().removeprefix("StatusCode.")
+                assert code in ("OK", "INVALID_ARGUMENT", "RESOURCE_EXHAUSTED"), (key, spoiled)
+
+
+@pytest.mark.parametrize("name", [f"{case.name}-0" for case in network_cases.CASES])
+def test_networks_are_batched(recording: Recording, name: str) -> None:
+    with recording.loaded(name):
+        recording.daemon.infer(name, recording.arrays(name, "x"))
+        found = properties(recording.daemon, name)
+    assert found["batching"] == "on", found

@@ -85,7 +85,8 @@ std::span<const Operator* const> AllOperators() {
     std::vector<const Operator*> rows;
     for (const std::span<const Operator> family :
          {WindowRows(), LayerRows(), ProductRows(), BoxRows(), ImageRows(), SignalRows(),
-          ShapeRows(), SlicingRows(), IndexingRows(), ElementwiseRows(), ReductionRows()}) {
+          ShapeRows(), SlicingRows(), BlockRows(), IndexingRows(), ElementwiseRows(),
+          ReductionRows()}) {
       for (const Operator& row : family) rows.push_back(&row);
     }
     return rows;

@@ -138,6 +138,13 @@ Shape KnownWidths(const Call& call, Value matrix, int count, std::string_view ro
   return widths;
 }
 
+Value Padded(Value x, Value filler, int first_axis, const Shape& widths) {
+  for (int at = 0; at < widths.rank(); at += 2) {
+    x = PadWith(filler, x, first_axis + at / 2, widths[at], widths[at + 1]);
+  }
+  return x;
+}
+
 void RequireRank(const Call& call, Value x, int rank, std::string_view role) {
   call.Require(x.rank() == rank, "expected ", role, " with ", rank, " axes, found ", x.type());
 }

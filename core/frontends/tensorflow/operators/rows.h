@@ -26,6 +26,7 @@ using ops::IndexMode;
 using ops::ReduceKind;
 using ops::UnaryKind;
 
+std::span<const Operator> BlockRows();
 std::span<const Operator> BoxRows();
 std::span<const Operator> ElementwiseRows();
 std::span<const Operator> ImageRows();
@@ -79,6 +80,8 @@ Shape KnownVector(const Call& call, Value vector, std::string_view role, int cou
 Shape KnownShape(const Call& call, Value vector);
 // Of a matrix [count, 2] that holds widths of 0 or more, row after row.
 Shape KnownWidths(const Call& call, Value matrix, int count, std::string_view role);
+// Pads the axes from `first_axis` on. `widths` has a pair for each.
+Value Padded(Value x, Value filler, int first_axis, const Shape& widths);
 
 void RequireRank(const Call& call, Value x, int rank, std::string_view role);
 void RequireShape(const Call& call, Value x, const Shape& shape, std::string_view role);

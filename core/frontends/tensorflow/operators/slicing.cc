@@ -143,14 +143,6 @@ Formula StridedSliceUpdate(Attributes& attributes) {
   };
 }
 
-// Pads the axes from `first_axis` on. `widths` has a pair for each.
-Value Padded(Value x, Value filler, int first_axis, const Shape& widths) {
-  for (int at = 0; at < widths.rank(); at += 2) {
-    x = PadWith(filler, x, first_axis + at / 2, widths[at], widths[at + 1]);
-  }
-  return x;
-}
-
 Value PadOp(const Call& call) {
   const Value x = call[0];
   const Value filler = call.Has(2) ? Like(ScalarOf(call, call[2], "the filler"), x) : Number(x, 0);
@@ -213,86 +205,6 @@ Value Roll(const Call& call) {
   return x;
 }
 
-template <bool kToSpace>
-Formula MoveDepth(Attributes& attributes) {
-  const int64_t side = attributes.Int("block_size");
-  attributes.Require(side >= 2, "attribute 'block_size': expected 2 or more, found ", side);
-  return [side, layout = Layout::Read(attributes)](const Call& call) {
-    RequireRank(call, call[0], 4, "images");
-    const Value x = layout.ToCore(call[0]);
-    return layout.FromCore(kToSpace ? DepthToSpace(x, side, DepthOrder::kBlockFirst)
-                                    : SpaceToDepth(x, side));
-  };
-}
-
-void RequireBlocks(const Call& call, const Shape& block) {
-  call.Require(Validate(block).ok() && block.elements() > 0 && block.rank() < call[0].rank(),
-               "cannot cut ", call[0].shape(), " into blocks of ", block);
-}
-
-// The place within its block becomes the outer part of a pixel's number in the batch.
-Value SpaceToBatch(const Call& call, const Shape& block, Value paddings) {
-  RequireBlocks(call, block);
-  const int count = block.rank();
-  const Value x =
-      Padded(call[0], Number(call[0], 0), 1, KnownWidths(call, paddings, count, "paddings"));
-  Shape split = {x.dim(0)};
-  Shape inner_axes;
-  Shape outer_axes = {0};
-  for (int axis = 0; axis < count; ++axis) {
-    call.Require(x.dim(1 + axis) % block[axis] == 0, "blocks of ", block, " do not divide ",
-                 x.shape(), ", the input with its padding");
-    split.insert(split.end(), {x.dim(1 + axis) / block[axis], block[axis]});
-    outer_axes.push_back(1 + 2 * axis);
-    inner_axes.push_back(2 + 2 * axis);
-  }
-  const Shape rest = AxisRange(split.rank(), x.rank() + count);
-  const Value y = Transpose(Reshape(x, Joined(split, Part(x.shape(), 1 + count))),
-                            Joined(Joined(inner_axes, outer_axes), rest));
-  call.Require(call.builder().ok());
-  return Reshape(y, Joined({y.shape().Product(0, count + 1)}, Part(y.shape(), count + 1)));
-}
-
-Value BatchToSpace(const Call& call, const Shape& block, Value crops) {
-  RequireBlocks(call, block);
-  const int count = block.rank();
-  const Shape widths = KnownWidths(call, crops, count, "crops");
-  const Shape& from = call[0].shape();
-  call.Require(from[0] % block.elements() == 0, "blocks of ", block, " do not divide the batch of ",
-               from);
-  Shape joined = from.With(0, from[0] / block.elements());
-  const Value split = Reshape(call[0], Joined(block, joined));
-  call.Require(call.builder().ok());
-  Shape order = {count};
-  for (int axis = 0; axis < count; ++axis) {
-    order.insert(order.end(), {count + 1 + axis, axis});
-    joined[1 + axis] *= block[axis];
-  }
-  Value y = Reshape(Transpose(split, Joined(order, AxisRange(order.rank(), split.rank()))), joined);
-  for (int at = 0; at < widths.rank(); at += 2) {
-    const int axis = 1 + at / 2;
-    const int64_t kept = joined[axis] - widths[at] - widths[at + 1];
-    call.Require(kept >= 0, "cannot crop ", widths, " from ", joined);
-    y = Slice(y, axis, widths[at], kept);
-  }
-  return y;
-}
-
-using BlockMove = Value (*)(const Call&, const Shape& block, Value widths);
-
-template <BlockMove kMove>
-Value InBlocks(const Call& call) {
-  return kMove(call, KnownVector(call, call[1], "block sizes"), call[2]);
-}
-
-template <BlockMove kMove>
-Formula InSquares(Attributes& attributes) {
-  return [side = attributes.Int("block_size")](const Call& call) {
-    RequireRank(call, call[0], 4, "images");
-    return kMove(call, {side, side}, call[1]);
-  };
-}
-
 using enum Category;
 
 constexpr Operator kRows[] = {
@@ -308,16 +220,6 @@ constexpr Operator kRows[] = {
     {"ReverseSequence", kSequence, "Reverses each sequence, but not its padding.",
      "input seq_lengths", ReverseSequence},
     {"Roll", kRearranging, "Shifts entries around along axes.", "input shift axis", Plain<Roll>},
-    {"DepthToSpace", kRearranging, "Makes channels blocks of pixels.", "input", MoveDepth<true>},
-    {"SpaceToDepth", kRearranging, "Makes blocks of pixels channels.", "input", MoveDepth<false>},
-    {"SpaceToBatchND", kRearranging, "Deals the entries of blocks out to the batch.",
-     "input block_shape paddings", Plain<InBlocks<SpaceToBatch>>},
-    {"BatchToSpaceND", kRearranging, "The inverse of SpaceToBatchND.", "input block_shape crops",
-     Plain<InBlocks<BatchToSpace>>},
-    {"SpaceToBatch", kRearranging, "SpaceToBatchND for square blocks.", "input paddings",
-     InSquares<SpaceToBatch>},
-    {"BatchToSpace", kRearranging, "BatchToSpaceND for square blocks.", "input crops",
-     InSquares<BatchToSpace>},
 };
 
 }  // namespace
