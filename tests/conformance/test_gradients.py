@@ -108,7 +108,7 @@ def check_differences(served: Served, op: str, seeds: Arrays, found: Arrays) -> 
     for name, x in inputs.items():
         if x.dtype != np.float32 or not np.isfinite(x).all() or is_whole(x).all():
             continue
-        step = np.float32(np.sin(1e3 * x) * np.abs(x).max() * 2**-13 * ~is_whole(x))
+        step = np.float32(np.sin(1e3 * x) * (1 + np.abs(x)) * 2**-15 * ~is_whole(x))
         above = served.daemon.infer(MODEL_NAMES[op], inputs | {name: np.asarray(x + step)})
         below = served.daemon.infer(MODEL_NAMES[op], inputs | {name: np.asarray(x - step)})
         rises = [(np.float64(above[y]) - below[y]) * seed / 2 for y, seed in seeds.items()]
