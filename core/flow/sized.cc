@@ -4,11 +4,12 @@
 #include <array>
 #include <vector>
 
-#include "core/graph/formulas.h"
+#include "core/graph/arrays.h"
 
 namespace predictd::flow {
 namespace {
 
+using arrays::Less;
 using ops::BinaryKind;
 using ops::IndexMode;
 using ops::ReduceKind;
@@ -17,8 +18,6 @@ using ops::UnaryKind;
 Value Integer(GraphBuilder& builder, int64_t number) {
   return builder.Scalar(static_cast<double>(number), DType::kInt64);
 }
-
-Value Less(Value a, Value b) { return Apply(BinaryKind::kLess, a, b); }
 
 Value AsScalar(const Call& call, Value x) {
   call.Require(x.shape().elements() == 1, "expected one number, found ", x.type());
@@ -157,7 +156,6 @@ Value Compress(const Call& call, Value x, Value mask, int64_t axis) {
 UniqueEntries Unique(const Call& call, Value x, int64_t axis, UniqueOrder order) {
   GraphBuilder& builder = call.builder();
   const int along = x.Axis(axis);
-  call.Require(true);
   const int64_t size = x.dim(along);
   Value inverse = call.Keep(EntryRanks(x, along));
   const int64_t count =

@@ -64,7 +64,7 @@ class Attention {
     const std::optional<Value> bias = Bias(call, raw);
     const Value biased = bias ? capped + *bias : capped;
     RequireShape(call, "masked scores", biased, raw.shape());
-    const Value shares = Cast(Shares(biased, bias), dtype);
+    const Value shares = Cast(Shares(capped, bias), dtype);
     Value y = MatrixProduct(Widen(shares), Widen(Cast(ShareHeads(call, values, 1, heads), dtype)));
     if (call[0].rank() == 3) y = Flatten(MoveAxis(y, 1, 2), 2);
     return {Cast(y, dtype), keys, values, std::array{raw, capped, biased, shares}[stage_shown_]};
@@ -129,12 +129,15 @@ class Attention {
     return visible ? Select(*visible, bias.value_or(zero), never) : bias;
   }
 
-  // A query that may see no key gets zeros.
+  // A query that may see no key gets zeros. Its bias is left out, so that no gradient meets a NaN.
   Value Shares(Value scores, const std::optional<Value>& bias) const {
-    const Value shares = AnySoftmax(Cast(scores, precision_.value_or(scores.dtype())), 3);
-    if (!bias || scores.dim(3) == 0) return shares;
+    const DType dtype = precision_.value_or(scores.dtype());
+    if (!bias || scores.dim(3) == 0) return AnySoftmax(Cast(scores, dtype), 3);
     const Value best = Reduce(ops::ReduceKind::kMaximum, *bias, {-1}, true);
-    return Select(Equal(best, Lowest(best.builder(), best.dtype())), ScalarLike(shares, 0), shares);
+    const Value is_blind = Equal(best, Lowest(best.builder(), best.dtype()));
+    const Value biased = scores + Select(is_blind, ScalarLike(scores, 0), *bias);
+    const Value shares = AnySoftmax(Cast(biased, dtype), 3);
+    return Select(is_blind, ScalarLike(shares, 0), shares);
   }
 
   int64_t query_heads_;

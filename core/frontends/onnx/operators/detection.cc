@@ -98,8 +98,10 @@ Value LargestTaps(const Call& call, const PoolRegions& op, Value images, Value n
       Reshape(numbers, {numbers.dim(0), 1, 1}) * static_cast<double>(images.dim(2)) + y.pixels;
   const Value pixels = rows(lines) * static_cast<double>(images.dim(3)) + columns(x.pixels);
   const Value read = Gather(Flatten(MoveAxis(images, 1, 0), 1), pixels, 1, IndexMode::kClamp);
-  const Value weighted = read * (rows(y.weights) * columns(x.weights));
-  return MoveAxis(Reduce(ReduceKind::kMaximum, weighted, {4, 5}, false), 0, 1);
+  const Value weighted = Flatten(read * (rows(y.weights) * columns(x.weights)), 4);
+  // Samples at the edge repeat a tap, and only one copy of it may take the gradient.
+  const Value best = TopIndices(weighted, 4, 1, /*descending=*/true);
+  return MoveAxis(RemoveAxis(GatherElements(weighted, best, 4, IndexMode::kClamp), 4), 0, 1);
 }
 
 Value PoolBins(const PoolRegions& op, Value images, Value numbers, Value boxes) {

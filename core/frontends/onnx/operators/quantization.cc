@@ -29,9 +29,8 @@ class Granularity {
     const Value x = call[0];
     const Value given = call[slot];
     if (given.shape().elements() == 1 && given.rank() <= 1) return AsScalar(call, given);
-    const int axis = x.Axis(axis_);
+    const auto axis = static_cast<int>(ResolveAxes(call, {axis_}, x.rank())[0]);
     const int64_t size = x.dim(axis);
-    call.Require(true);
     const Shape expected = block_ == 0
                                ? Shape{size}
                                : x.shape().With(axis, size / block_ + (size % block_ > 0 ? 1 : 0));

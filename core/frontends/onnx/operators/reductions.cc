@@ -166,7 +166,7 @@ constexpr Operator kRows[] = {
     {"ArgMin", kSorting, "Where the smallest entry is.", "data", PlaceOfExtreme<false>, kZero},
     {"TopK", kSorting, "The K largest or smallest entries, and where they are.", "X K?", TopK,
      kFull, "Values Indices"},
-    {"Unique", kSorting, "The distinct elements, or entries of an axis.", "X", Unique, kFull,
+    {"Unique", kSorting, "The distinct elements, or entries of an axis.", "X", Unique, kNone,
      "Y indices? inverse_indices? counts?"},
 };
 
