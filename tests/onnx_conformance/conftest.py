@@ -7,6 +7,5 @@ from onnx_conformance.serving import Server
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
-    shared = Server(tmp_path_factory.mktemp("repository"), "--allow-introspection")
-    yield shared
-    shared.close()
+    with Server(tmp_path_factory.mktemp("repository"), "--allow-introspection") as shared:
+        yield shared

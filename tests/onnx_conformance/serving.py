@@ -5,7 +5,7 @@ import itertools
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import onnx
@@ -25,17 +25,24 @@ Source = onnx.ModelProto | bytes | Path
 class Server:
     """Starts a daemon when one is first needed, and again after a crash. `flags` go to it."""
 
-    def __init__(self, repository: Path, *flags: str) -> None:
+    def __init__(self, repository: Path, *flags: str, env: Mapping[str, str] | None = None) -> None:
         self._repository = repository
         self._flags = ("--model-control-mode", "explicit", *flags)
+        self._env = env
         self._daemon: Daemon | None = None
         self._numbers = itertools.count()
 
     @property
     def daemon(self) -> Daemon:
         if self._daemon is None:
-            self._daemon = Daemon(self._repository, *self._flags).__enter__()
+            self._daemon = Daemon(self._repository, *self._flags, env=self._env).__enter__()
         return self._daemon
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
         """Fails unless the daemon stops cleanly."""

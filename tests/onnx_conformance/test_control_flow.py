@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from harness.calls import Call
+from harness.paths import SIMULATED_GPUS
 from onnx_conformance.graphs import floats, int64, parse
 from onnx_conformance.serving import Server, message_of
 
@@ -150,47 +151,41 @@ def test_loop_body_is_planned_once_for_each_shape(server: Server):
 
 def test_loop_stops_at_the_iteration_limit(tmp_path):
     limited = Server(tmp_path, "--max-loop-iterations", "50")
-    try:
-        with limited.serving(ENDLESS) as name:
+    with limited, limited.serving(ENDLESS) as name:
 
-            def run(count: int):
-                return limited.daemon.infer(name, {"count": int64([count]), "x": floats(1)})
+        def run(count: int):
+            return limited.daemon.infer(name, {"count": int64([count]), "x": floats(1)})
 
-            assert "--max-loop-iterations" in message_of(lambda: run(51))
-            assert run(50)["y"] == floats(1)
-    finally:
-        limited.close()
+        assert "--max-loop-iterations" in message_of(lambda: run(51))
+        assert run(50)["y"] == floats(1)
 
 
 @pytest.mark.parametrize("ending", ["cancelled", "expired"])
 def test_loop_stops_with_its_request(tmp_path, ending: str):
     """There is one worker, so the last request is answered only if the loop has let go of it."""
     single = Server(tmp_path, "--threads", "1", "--max-loop-iterations", str(2**31 - 1))
-    try:
-        with single.serving(ENDLESS) as name:
-            daemon = single.daemon
-            short = {"count": int64([2]), "x": floats(1)}
-            daemon.infer(name, short)
+    with single, single.serving(ENDLESS) as name:
+        daemon = single.daemon
+        short = {"count": int64([2]), "x": floats(1)}
+        daemon.infer(name, short)
 
-            def lookups() -> float:
-                return daemon.metrics().total("predictd_plan_cache_hits_total", model=name)
+        def lookups() -> float:
+            return daemon.metrics().total("predictd_plan_cache_hits_total", model=name)
 
-            before = lookups()
-            options = {"client_timeout": 1.0} if ending == "expired" else {}
-            call = Call(daemon, name, {**short, "count": int64([10**15])}, **options)
-            if ending == "cancelled":
-                daemon.wait_for(
-                    lambda: (
-                        lookups() > before
-                        and daemon.metrics().total("predictd_queue_requests", model=name) == 0
-                    ),
-                    "the loop to start",
-                )
-                call.cancel()
-            assert ("CANCELLED" if ending == "cancelled" else "DEADLINE_EXCEEDED") in call.outcome()
-            assert daemon.infer(name, short)["y"] == floats(1)
-    finally:
-        single.close()
+        before = lookups()
+        options = {"client_timeout": 1.0} if ending == "expired" else {}
+        call = Call(daemon, name, {**short, "count": int64([10**15])}, **options)
+        if ending == "cancelled":
+            daemon.wait_for(
+                lambda: (
+                    lookups() > before
+                    and daemon.metrics().total("predictd_queue_requests", model=name) == 0
+                ),
+                "the loop to start",
+            )
+            call.cancel()
+        assert ("CANCELLED" if ending == "cancelled" else "DEADLINE_EXCEEDED") in call.outcome()
+        assert daemon.infer(name, short)["y"] == floats(1)
 
 
 def scan(attributes: str):
@@ -386,3 +381,9 @@ def test_malformed_control_flow_is_refused_at_load(server: Server, nodes: str, e
 def test_misused_sequence_is_an_error(server: Server, nodes: str, expected: str):
     model = parse(f"bad (int64 n, float[N] x) => (float[N] y) {{{nodes}}}")
     assert expected in server.refusal(model, {"n": int64(0), "x": floats(2)})
+
+
+def test_loops_and_sequences_run_on_a_gpu(tmp_path):
+    with Server(tmp_path, "--device", "cuda:0", env=SIMULATED_GPUS) as gpu:
+        gpu.compare(COUNTED, {"count": int64(4), "go": TRUE, "x": floats(2, 3)})
+        gpu.compare(EDITED, {"x": floats(1, 2), "z": floats(3, 2), "at": int64(1)})

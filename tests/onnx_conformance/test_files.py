@@ -298,12 +298,10 @@ def test_loading_takes_little_more_memory_than_the_weights(tmp_path: Path):
         status = Path(f"/proc/{fresh.daemon.process.pid}/status").read_text()
         return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024
 
-    try:
+    with fresh:
         before = peak()
         with fresh.serving(model):
             assert peak() - before < 1.25 * table.nbytes
-    finally:
-        fresh.close()
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ std::string Spelled(const Attribute& attribute) {
 }
 
 template <typename T>
-T AttributeOr(const FileNode& node, std::string_view name, T fallback) {
+T AttributeOr(const FileNode& node, std::string_view name, const T& fallback) {
   const auto found = std::ranges::find(node.attributes, name, &Attribute::name);
   const T* value = found == node.attributes.end() ? nullptr : std::get_if<T>(&found->value);
   return value != nullptr ? *value : fallback;
