@@ -387,3 +387,22 @@ def test_loops_and_sequences_run_on_a_gpu(tmp_path):
     with Server(tmp_path, "--device", "cuda:0", env=SIMULATED_GPUS) as gpu:
         gpu.compare(COUNTED, {"count": int64(4), "go": TRUE, "x": floats(2, 3)})
         gpu.compare(EDITED, {"x": floats(1, 2), "z": floats(3, 2), "at": int64(1)})
+
+
+def test_normal_noise_is_drawn_anew_for_each_iteration_and_run(server: Server):
+    model = parse("""
+        noise (int64 n, double[N] x) => (float[?, 5000] draws, double[N] like) {
+          like = RandomNormalLike <mean = 3.0, scale = 0.5> (x)
+          draws = Loop (n, "") <body = step (int64 i, bool on) => (bool on, float[5000] z) {
+            z = RandomNormal <shape = [5000]> ()
+          }>
+        }""")
+    with server.serving(model) as name:
+        inputs = {"n": int64(2), "x": np.zeros(10000)}
+        first, second = (server.daemon.infer(name, inputs) for _ in range(2))
+    assert (first["draws"].dtype, first["like"].dtype) == (np.float32, np.float64)
+    for numbers in (first["draws"], (first["like"] - 3) / 0.5):
+        assert (numbers.mean(), numbers.std()) == pytest.approx((0, 1), abs=0.08)
+    assert len({row.tobytes() for row in (*first["draws"], *second["draws"])}) == 4
+    seeded = parse("g (float[N] x) => (float[N] y) { y = RandomNormalLike <seed = 1.0> (x) }")
+    assert "attribute 'seed' is not supported" in server.refusal(seeded)

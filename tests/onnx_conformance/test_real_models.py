@@ -106,3 +106,16 @@ def test_classifier_of_opset_9(server: Server, name: str):
     model = with_seeded_weights(name)
     (data,) = runtime_session(model).get_inputs()
     server.compare(model, {data.name: floats(*data.shape)})
+
+
+def test_speech_synthesiser_without_its_noise(server: Server):
+    model = from_hub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+    requests = (
+        {
+            "input": np.random.default_rng(length).integers(3, 100, (1, length)),
+            "input_lengths": int64([length]),
+            "scales": np.float32([0, 1, 0]),
+        }
+        for length in (7, 15)
+    )
+    server.compare(model, *requests)

@@ -56,7 +56,7 @@ OperatorEntry EntryOf(const ScriptOperator& row) {
 
 Meaning FindMeaning(const Document& document, const OperatorId& op) {
   const std::string name = ToString(op);
-  for (const auto rows : {ControlOperators(), SequenceOperators()}) {
+  for (const auto rows : {ControlOperators(), RandomOperators(), SequenceOperators()}) {
     const auto found = std::ranges::find(rows, name, &ScriptOperator::name);
     if (found != rows.end()) return {.scripted = &*found};
   }
@@ -123,7 +123,7 @@ absl::Status RefuseUnknownOperators(const Document& document, std::span<const Fi
 std::vector<OperatorEntry> ListOperators() {
   std::vector<OperatorEntry> entries;
   for (const flow::Operator& row : AllOperators()) entries.push_back(row.Entry(kNewestOperatorSet));
-  for (const auto rows : {ControlOperators(), SequenceOperators()}) {
+  for (const auto rows : {ControlOperators(), RandomOperators(), SequenceOperators()}) {
     for (const ScriptOperator& row : rows) entries.push_back(EntryOf(row));
   }
   return entries;

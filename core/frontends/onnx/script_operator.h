@@ -78,6 +78,7 @@ struct ScriptOperator {
 };
 
 std::span<const ScriptOperator> ControlOperators();
+std::span<const ScriptOperator> RandomOperators();
 std::span<const ScriptOperator> SequenceOperators();
 
 // Adds a constant to the script, and to the notes if it is one integer.
