@@ -89,6 +89,7 @@ std::string Aligned(const std::vector<Row>& rows, std::string_view alignment) {
 
 std::string Ends(const Description& description) {
   std::vector<Row> rows;
+  rows.reserve(description.inputs.size() + description.outputs.size());
   for (const TensorRow& input : description.inputs) {
     rows.push_back({"Input", input.name, TypeText(input)});
   }
