@@ -10,6 +10,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+import mxnet as mx
 import pytest
 import tritonclient.grpc as triton
 from tritonclient.grpc import service_pb2, service_pb2_grpc
@@ -17,10 +18,10 @@ from tritonclient.grpc import service_pb2, service_pb2_grpc
 from harness import BUILD, ROOT, Daemon, small_models, wait_until
 from harness.calls import blocked
 from harness.container import require_namespaces
-from harness.ctl import ctl
+from harness.ctl import ctl, parse_json
 from harness.daemon import PATIENCE_SECONDS
 from harness.tools import tool
-from harness.versions import Traffic, factor_of, scaler
+from harness.versions import SYMBOL, Traffic, factor_of, scaler
 
 # Each has an address of its own, on which no other program's connection can take its ports.
 HOSTS = ["127.0.0.2", "127.0.0.3", "127.0.0.4"]
@@ -89,6 +90,7 @@ class Proxy:
         config = config.replace("port 8002", f"port {fleet.metrics_port}")
         config = config.replace("bind :8001", f"bind {self.grpc_address}")
         config = config.replace("inter 1s", "inter 250ms")
+        config = config.replace("timeout check 5s", f"timeout check {PATIENCE_SECONDS}s")
         if by_connection:
             config = config.replace("mode http", "mode tcp").replace(" proto h2", "")
         self._config = folder / "haproxy.cfg"
@@ -219,6 +221,24 @@ def test_an_age_ends_connections_and_no_call(tmp_path):
 
                 wait_until(is_told_to_close, "the connection to be too old")
         assert factor_of(daemon) == 3
+
+
+def test_the_client_resends_large_requests_that_cross_the_end_of_a_connection(tmp_path):
+    scaler(tmp_path / "total", 1)
+    total = mx.sym.sum(mx.sym.var("data"), axis=1, keepdims=True)
+    symbol = mx.sym.FullyConnected(total, num_hidden=1, no_bias=True, name="fc")
+    symbol.save(str(tmp_path / "total" / SYMBOL))
+    with Daemon(tmp_path, "--max-connection-age-secs=0.05") as daemon:
+        flags = [
+            "--shape=1,1000000",
+            "--concurrency=4",
+            "--duration=2",
+            "--warm-up=0.001",
+            "--json",
+        ]
+        (level,) = parse_json(ctl("--server", daemon.grpc_address, "bench", "total", *flags))
+    assert level["succeeded"] > 0
+    assert level["failed"] == {}
 
 
 def test_load_goes_to_every_address_and_one_ready_replica_is_health(repository):
