@@ -18,6 +18,7 @@ class Case:
     tolerance: float = 1e-5
     # If set, TensorFlow must fail, and predictd's message must hold this text.
     error: str | None = None
+    differentiated: str = "y0"  # The output whose gradient is compared.
 
     def within(self, tolerance: float) -> Self:
         return replace(self, tolerance=tolerance)

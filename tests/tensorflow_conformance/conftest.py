@@ -9,6 +9,9 @@ from tensorflow_conformance.serving import Recording, record
 
 # The reader handles these itself, and the tests of files cover them.
 _WIRING = {
+    "RandomUniform",
+    "RandomStandardNormal",
+    "TruncatedNormal",
     "Const",
     "Placeholder",
     "PlaceholderWithDefault",

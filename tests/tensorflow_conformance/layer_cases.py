@@ -1,5 +1,7 @@
 """The layers of networks, and operators on images, boxes and sound."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tensorflow_conformance.case import (
@@ -164,7 +166,8 @@ LAYERS = [
     op("LSTMBlockCell", STEPS[0], *LSTM, LSTM_BIAS, use_peephole=True, cell_clip=0.5),
     op("LSTMBlockCell", floats(2, 5), *LSTM, LSTM_BIAS).fails("weights of shape [8,12]"),
     *(
-        op(name, i64(5), STEPS, *LSTM, LSTM_BIAS, **options)
+        # TensorFlow passes no gradient back from the gates.
+        replace(op(name, i64(5), STEPS, *LSTM, LSTM_BIAS, **options), differentiated="y6")
         for name in ("BlockLSTM", "BlockLSTMV2")
         for options in ({}, {"cell_clip": -1.0}, {"cell_clip": 0.5, "use_peephole": True})
     ),

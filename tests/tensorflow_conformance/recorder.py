@@ -21,7 +21,7 @@ from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.client import pywrap_tf_session
 from tensorflow.python.framework import op_def_library
 
-from tensorflow_conformance.case import Const, Node, Program, floats, numbered
+from tensorflow_conformance.case import Case, Const, Node, Program, floats, numbered
 
 v1 = tf.compat.v1
 Feeds = dict[str, np.ndarray]
@@ -192,15 +192,15 @@ def _answer(graph_def: Any, feeds: Feeds) -> dict[str, Any]:
         return {"error": str(error)[:600]}
 
 
-def _gradients(graph_def: Any, feeds: Feeds, y: np.ndarray) -> dict[str, Any]:
-    """Of y0, for the random `dy`. There is none for an input that TensorFlow gives none."""
+def _gradients(graph_def: Any, feeds: Feeds, output: str, y: np.ndarray) -> dict[str, Any]:
+    """Of `output`, for the random `dy`. There is none for an input that TensorFlow gives none."""
     dy = floats(*y.shape)
     with tf.Graph().as_default() as graph, _session(graph) as session:
         tf.import_graph_def(graph_def, name="")
         names = [name for name, array in feeds.items() if array.dtype == np.float32]
         sources = [graph.get_tensor_by_name(f"{name}:0") for name in names]
         try:
-            found = v1.gradients(graph.get_tensor_by_name("y0:0"), sources, tf.constant(dy))
+            found = v1.gradients(graph.get_tensor_by_name(f"{output}:0"), sources, tf.constant(dy))
             dense = {
                 f"gradient of {name}": tf.convert_to_tensor(gradient)
                 for name, gradient in zip(names, found, strict=True)
@@ -216,13 +216,16 @@ def _reference_answer(case: Node) -> dict[str, Any]:
     return {"y0": np.asarray(case.reference(tf, *inputs))}
 
 
-def _record(folder: Path, name: str, graph_def: Any, feeds: Feeds, answer: Any = None) -> None:
+def _record(folder: Path, name: str, case: Case, graph_def: Any, feeds: Feeds) -> None:
     (folder / "models" / name).mkdir(parents=True)
     (folder / "models" / name / "model.pb").write_bytes(graph_def.SerializeToString())
-    if answer is None:
+    if isinstance(case, Node) and case.reference:
+        answer = _reference_answer(case)
+    else:
         answer = _answer(graph_def, feeds)
-        if name.endswith("-0") and "y0" in answer and answer["y0"].dtype == np.float32:
-            answer |= _gradients(graph_def, feeds, answer["y0"])
+        y = answer.get(case.differentiated)
+        if name.endswith("-0") and y is not None and y.dtype == np.float32:
+            answer |= _gradients(graph_def, feeds, case.differentiated, y)
     np.savez(folder / f"{name}.npz", **feeds, **answer)
 
 
@@ -249,12 +252,11 @@ def main(folder: Path, modules: list[str]) -> None:
     for name, case in numbered(cases).items():
         print(name, flush=True)  # Names the culprit, should TensorFlow abort.
         if isinstance(case, Program):
-            _record(folder, name, *_graph_of_program(case))
+            _record(folder, name, case, *_graph_of_program(case))
             continue
-        answer = case.reference and _reference_answer(case)
-        _record(folder, name, *_graph_of_node(case, in_function=False), answer)
+        _record(folder, name, case, *_graph_of_node(case, in_function=False))
         if name.endswith("-0"):
-            _record(folder, f"{name}-called", *_graph_of_node(case, in_function=True), answer)
+            _record(folder, f"{name}-called", case, *_graph_of_node(case, in_function=True))
     registry = {name: _describe(definition) for name, definition in REGISTRY.items()}
     (folder / "registry.json").write_text(json.dumps(registry, default=str))
 

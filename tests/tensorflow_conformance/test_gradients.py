@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import grpc
 import numpy as np
 import pytest
-from harness.introspection import Introspection, refused, tensors
 
+from harness.introspection import Introspection, tensors
 from tensorflow_conformance.cases import CASES
 from tensorflow_conformance.serving import Recording, assert_close
 
@@ -27,7 +28,8 @@ def test_gradient(
     recording: Recording, introspection: Introspection, rows: dict[str, Any], name: str
 ) -> None:
     """Where TensorFlow has no gradient, predictd's need only be finite."""
-    inputs, y = recording.arrays(name, "x"), recording.arrays(name, "y")["y0"]
+    output = CASES[name].differentiated
+    inputs, y = recording.arrays(name, "x"), recording.arrays(name, "y")[output]
     support = rows.get(CASES[name].name, {"gradient": "yes"})["gradient"]
     if y.dtype != np.float32:
         return
@@ -35,15 +37,22 @@ def test_gradient(
 
     def gradients() -> dict[str, np.ndarray]:
         wrt = {key: "write" for key, x in inputs.items() if x.dtype == np.float32}
-        options = {"outputs": ["y0"], "output_gradients": tensors({"y0": dy})}
+        options = {"outputs": [output], "output_gradients": tensors({output: dy})}
         with recording.loaded(name):
             return introspection.gradients(name, inputs, wrt, **options)
 
     if support == "no":
-        with refused("UNIMPLEMENTED", "gradient"):
+        with pytest.raises(grpc.RpcError, match=r"not differentiable|runs in stages"):
             gradients()
         return
     found = {f"gradient of {key}": array for key, array in gradients().items()}
     assert all(np.isfinite(array).all() for array in found.values())
     assert any(array.any() for array in found.values()) == (support == "yes")
+    if name.startswith("ImageProjectiveTransform"):
+        # TensorFlow only estimates this one, by the inverse warp. The warp is affine in the images.
+        with recording.loaded(name):
+            base = recording.daemon.infer(name, inputs | {"x0": inputs["x0"] * 0})[output]
+        change = np.vdot(found["gradient of x0"], inputs["x0"])
+        assert change == pytest.approx(np.vdot(dy, y - base), rel=1e-3)
+        return
     assert_close(found, recording.arrays(name, "gradient of"), 10 * CASES[name].tolerance)

@@ -77,10 +77,14 @@ Value DivNoNan(Value x, Value y) {
   return Select(y, x / Select(y, y, ScalarLike(y, 1)), ScalarLike(x, 0));
 }
 
-Value MulNoNan(Value x, Value y) { return Select(y, x * y, ScalarLike(x, 0)); }
+// Only an x that would spoil the product is replaced, so that y has a gradient at 0 too.
+Value MulNoNan(Value x, Value y) {
+  return Select(Maximum(AsBool(y), IsFinite(x)), x, ScalarLike(x, 0)) * y;
+}
+
 Value Xdivy(Value x, Value y) { return Select(x, x / y, ScalarLike(x, 0)); }
-Value Xlogy(Value x, Value y) { return MulNoNan(Apply(UnaryKind::kLog, y), x); }
-Value Xlog1py(Value x, Value y) { return MulNoNan(Apply(UnaryKind::kLog1p, y), x); }
+Value Xlogy(Value x, Value y) { return Select(x, x * Apply(UnaryKind::kLog, y), Number(x, 0)); }
+Value Xlog1py(Value x, Value y) { return Select(x, x * Apply(UnaryKind::kLog1p, y), Number(x, 0)); }
 Value SquaredDifference(Value x, Value y) { return Apply(UnaryKind::kSquare, x - y); }
 
 // A shift by less than nothing or by the whole width moves to the nearest that makes sense.
