@@ -7,8 +7,17 @@ import numpy as np
 import pytest
 
 from harness.introspection import Introspection, tensors
+from tensorflow_conformance.case import floats
 from tensorflow_conformance.cases import CASES
 from tensorflow_conformance.serving import Recording, assert_close
+
+# TensorFlow estimates a warp's gradient by the inverse warp, and gives BlockLSTMV2 that of
+# BlockLSTM, whose gates have another order. For these, the named input is moved a little instead.
+_INEXACT_IN_TENSORFLOW = {
+    "ImageProjectiveTransformV2": "x0",
+    "ImageProjectiveTransformV3": "x0",
+    "BlockLSTMV2": "x1",
+}
 
 
 @pytest.fixture(scope="module")
@@ -48,11 +57,14 @@ def test_gradient(
     found = {f"gradient of {key}": array for key, array in gradients().items()}
     assert all(np.isfinite(array).all() for array in found.values())
     assert any(array.any() for array in found.values()) == (support == "yes")
-    if name.startswith("ImageProjectiveTransform"):
-        # TensorFlow only estimates this one, by the inverse warp. The warp is affine in the images.
+    if key := _INEXACT_IN_TENSORFLOW.get(CASES[name].name):
+        step = floats(*inputs[key].shape, low=-0.01, high=0.01)
         with recording.loaded(name):
-            base = recording.daemon.infer(name, inputs | {"x0": inputs["x0"] * 0})[output]
-        change = np.vdot(found["gradient of x0"], inputs["x0"])
-        assert change == pytest.approx(np.vdot(dy, y - base), rel=1e-3)
+            ahead, behind = (
+                recording.daemon.infer(name, inputs | {key: inputs[key] + move})[output]
+                for move in (step, -step)
+            )
+        change = np.vdot(found[f"gradient of {key}"], 2 * step)
+        assert change == pytest.approx(np.vdot(dy, ahead - behind), rel=1e-2)
         return
     assert_close(found, recording.arrays(name, "gradient of"), 10 * CASES[name].tolerance)
