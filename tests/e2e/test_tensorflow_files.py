@@ -59,7 +59,7 @@ def save_stored(folder):
 def save_good(root):
     save_stored(root / "stored")
     old = [
-        node("x", "Placeholder", dtype={"type": 1}, shape={"shape": {}}),
+        node("x", "Placeholder", dtype={"type": 1.0}, shape={"shape": {}}),
         const("b", [10, 20]),
         node("y", "BiasAdd", "x:0", "b", T={"type": 1}, data_format={"s": list(b"NHWC")}),
     ]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 
 import numpy as np
@@ -99,6 +100,49 @@ def test_a_case_gives_the_recorded_result(case_daemon, name, serving):
             wanted = wanted[:, : inputs["lengths"].max()]
         assert (outputs[key].dtype, outputs[key].shape) == (wanted.dtype, wanted.shape)
         np.testing.assert_allclose(outputs[key], wanted, rtol=1e-5, atol=1e-6)
+
+
+def damage(source, folder, chance):
+    """Overwrites a byte of the GraphDef, or rewires or renames nodes of the TF.js model."""
+    folder.mkdir()
+    if chance.random() < 0.3:
+        content = bytearray((source / "graph.pb").read_bytes())
+        content[chance.randrange(len(content))] = chance.randrange(256)
+        (folder / "model.graphdef").write_bytes(content)
+        return
+    model = json.loads((source / "model.json").read_text())
+    nodes = model["modelTopology"]["node"]
+    for node in chance.sample([node for node in nodes if node.get("input")], chance.randint(1, 2)):
+        other, inputs = chance.choice(nodes), node["input"]
+        spelled = chance.choice(["{}", "{}", "{}:1", "^{}"]).format(other["name"])
+        if chance.random() < 0.3:
+            node["op"] = other["op"]
+        else:
+            place = chance.randrange(len(inputs) + 1)
+            inputs[place : place + 1] = chance.choice([[spelled], [spelled], []])
+    (folder / "model.json").write_text(json.dumps(model))
+    for shard in source.glob("*.bin"):
+        shutil.copyfile(shard, folder / shard.name)
+
+
+def test_damaged_graphs_are_answered_or_refused(data, tmp_path):
+    chance = random.Random(1)
+    requests = {}
+    for name in (name for name in CASES if name.startswith("v")):
+        case = json.loads((data / "cases" / name / "case.json").read_text())
+        for copy in range(40):
+            damage(data / "cases" / name, tmp_path / f"{name}.{copy}", chance)
+            requests[f"{name}.{copy}"] = {key: array_of(x) for key, x in case["inputs"].items()}
+    outcomes = set()
+    with Daemon(tmp_path, "--max-loop-iterations", "100") as daemon:
+        for model, inputs in requests.items():
+            try:
+                daemon.infer(model, inputs)
+                outcomes.add("OK")
+            except InferenceServerException as error:
+                outcomes.add(error.status().removeprefix("StatusCode."))
+    refusals = {"NOT_FOUND", "INVALID_ARGUMENT", "RESOURCE_EXHAUSTED", "UNIMPLEMENTED"}
+    assert {"OK", "NOT_FOUND"} <= outcomes <= {"OK", *refusals}
 
 
 @pytest.fixture(scope="module")

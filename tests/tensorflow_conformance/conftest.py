@@ -19,6 +19,9 @@ _WIRING = {
     "IdentityN",
     "NoOp",
     "Print",
+    "RandomUniform",
+    "RandomStandardNormal",
+    "TruncatedNormal",
 }
 
 

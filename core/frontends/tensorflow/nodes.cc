@@ -103,10 +103,10 @@ Slot WriteIsPicked(Writer& writer, const flow::Origin& origin, Slot index, int w
   return writer.Apply(origin, is_picked, {index}, kBool)[0];
 }
 
-absl::StatusOr<Slots> NodeWriter::Write(const Vertex& vertex, Slots inputs) {
+absl::StatusOr<Slots> NodeWriter::Write(const Vertex& vertex, const Slots& inputs) {
   const Node& node = *vertex.node;
   if (vertex.builtin == nullptr) {
-    if (!graph_.library.contains(node.op)) return WriteFormula(vertex, std::move(inputs));
+    if (!graph_.library.contains(node.op)) return WriteFormula(vertex, inputs);
     PD_ASSIGN_OR_RETURN(const Body* body, Prepare(node.op, inputs.size()));
     return Call(*body, inputs);
   }
@@ -126,7 +126,7 @@ absl::StatusOr<Slots> NodeWriter::Write(const Vertex& vertex, Slots inputs) {
     case Kind::kIdentityN:
       return inputs;
     case Kind::kHost:
-      return WriteHostStep(vertex, std::move(inputs));
+      return WriteHostStep(vertex, inputs);
     case Kind::kCall: {
       PD_ASSIGN_OR_RETURN(const Body* body, PrepareAttribute(vertex, "f", inputs.size()));
       return Call(*body, inputs);
@@ -142,18 +142,18 @@ absl::StatusOr<Slots> NodeWriter::Write(const Vertex& vertex, Slots inputs) {
   }
 }
 
-absl::StatusOr<Slots> NodeWriter::WriteFormula(const Vertex& vertex, Slots inputs) {
+absl::StatusOr<Slots> NodeWriter::WriteFormula(const Vertex& vertex, const Slots& inputs) {
   PD_ASSIGN_OR_RETURN(flow::Formula formula, ConfigureFormula(vertex));
   std::vector<SlotType> types = OutputTypes(vertex);
   for (SlotType& type : types) {  // Converters leave the attribute off the nodes that they add.
     if (!type && !inputs.empty()) type = writer_.TypeOf(inputs[0]);
   }
-  return writer_.Apply(OriginOf(vertex), std::move(formula), std::move(inputs), types);
+  return writer_.Apply(OriginOf(vertex), std::move(formula), inputs, types);
 }
 
-absl::StatusOr<Slots> NodeWriter::WriteHostStep(const Vertex& vertex, Slots inputs) {
+absl::StatusOr<Slots> NodeWriter::WriteHostStep(const Vertex& vertex, const Slots& inputs) {
   PD_ASSIGN_OR_RETURN(flow::HostStep step, ConfigureHostStep(vertex, rules_));
-  return writer_.OnHost(OriginOf(vertex), std::move(step), std::move(inputs), OutputTypes(vertex));
+  return writer_.OnHost(OriginOf(vertex), std::move(step), inputs, OutputTypes(vertex));
 }
 
 // To If and While, a tensor that is not a scalar is true unless it is empty.

@@ -36,11 +36,11 @@ class NodeWriter {
       : graph_(graph), rules_(rules), writer_(writer), write_body_(std::move(write_body)) {}
 
   // An error is the node's refusal.
-  absl::StatusOr<Slots> Write(const Vertex& vertex, Slots inputs);
+  absl::StatusOr<Slots> Write(const Vertex& vertex, const Slots& inputs);
 
  private:
-  absl::StatusOr<Slots> WriteFormula(const Vertex& vertex, Slots inputs);
-  absl::StatusOr<Slots> WriteHostStep(const Vertex& vertex, Slots inputs);
+  absl::StatusOr<Slots> WriteFormula(const Vertex& vertex, const Slots& inputs);
+  absl::StatusOr<Slots> WriteHostStep(const Vertex& vertex, const Slots& inputs);
   absl::StatusOr<Slots> WriteIf(const Vertex& vertex, const Slots& inputs);
   absl::StatusOr<Slots> WriteCase(const Vertex& vertex, const Slots& inputs);
   absl::StatusOr<Slots> WriteWhile(const Vertex& vertex, const Slots& inputs);

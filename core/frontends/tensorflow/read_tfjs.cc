@@ -2,7 +2,7 @@
 // out. simdjson keeps the order of keys, which is that of the signature's outputs.
 #include <simdjson.h>
 
-#include <algorithm>
+#include <cmath>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
@@ -83,6 +83,10 @@ int64_t Integer(Json json) {
   int64_t number = 0;
   if (json.get(number) == simdjson::SUCCESS) return number;
   if (json.is_string() && absl::SimpleAtoi(String(json), &number)) return number;
+  constexpr double kMaxExact = 0x1p53;
+  if (json.is_double() && std::abs(Real(json)) <= kMaxExact && std::fmod(Real(json), 1) == 0) {
+    return static_cast<int64_t>(Real(json));
+  }
   Mismatch("an integer", json);
 }
 

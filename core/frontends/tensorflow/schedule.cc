@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <map>
+#include <ranges>
 #include <set>
 
 namespace predictd::tensorflow {
@@ -182,9 +183,9 @@ absl::StatusOr<std::vector<int>> Scheduler::Sort() {
 void Scheduler::MarkCondition(const Frame& frame, const std::vector<int>& order) {
   if (!frame.condition) return;
   tasks_[task_of_[*frame.condition]].feeds_condition = true;
-  for (auto task = order.rbegin(); task != order.rend(); ++task) {
-    if (!tasks_[*task].feeds_condition) continue;
-    for (const Edge need : tasks_[*task].needs) {
+  for (const int task : std::views::reverse(order)) {
+    if (!tasks_[task].feeds_condition) continue;
+    for (const Edge need : tasks_[task].needs) {
       if (TaskOf(need) != kNone) tasks_[TaskOf(need)].feeds_condition = true;
     }
   }

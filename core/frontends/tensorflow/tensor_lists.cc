@@ -40,7 +40,7 @@ absl::StatusOr<List> ListToChange(const HostCall& call) {
 // The scalar -1 stands for an unknown rank.
 absl::StatusOr<PartialShape> ShapeAt(const HostCall& call, int slot) {
   PD_ASSIGN_OR_RETURN(const Tensor tensor, call.TensorAt(slot));
-  PD_ASSIGN_OR_RETURN(const Shape sizes, call.IntsAt(slot));
+  PD_ASSIGN_OR_RETURN(Shape sizes, call.IntsAt(slot));
   if (tensor.shape().empty() && sizes[0] == kUnstated) return PartialShape();
   if (tensor.shape().rank() != 1 || sizes.size() > kMaxRank ||
       std::ranges::any_of(sizes, [](int64_t size) { return size < kUnstated; })) {

@@ -103,7 +103,7 @@ Slots Scope::After(const Vertex& vertex, Slots values, const Slots& awaited) {
     return inputs;
   };
   values.insert(values.end(), awaited.begin(), awaited.end());
-  return writer_.OnHost(OriginOf(vertex), hand_on, std::move(values), types);
+  return writer_.OnHost(OriginOf(vertex), hand_on, values, types);
 }
 
 void Scope::Refuse(int vertex, const absl::Status& reason, const Slots& inputs) {

@@ -58,14 +58,14 @@ const Tensor* Writer::ConstantAt(Slot slot) const {
   return found == constants_.end() ? nullptr : &found->second;
 }
 
-Slots Writer::Apply(flow::Origin origin, flow::Formula formula, Slots inputs,
+Slots Writer::Apply(flow::Origin origin, flow::Formula formula, const Slots& inputs,
                     std::span<const SlotType> types) {
   const int count = static_cast<int>(types.size());
   return Record(builder_.Apply(std::move(origin), std::move(formula), inputs, count), inputs,
                 types);
 }
 
-Slots Writer::OnHost(flow::Origin origin, flow::HostStep step, Slots inputs,
+Slots Writer::OnHost(flow::Origin origin, flow::HostStep step, const Slots& inputs,
                      std::span<const SlotType> types) {
   const int count = static_cast<int>(types.size());
   return Record(builder_.OnHost(std::move(origin), std::move(step), inputs, count), inputs, types);

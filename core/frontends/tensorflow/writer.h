@@ -38,9 +38,9 @@ class Writer {
   // Stands for a value of a branch that was not taken. As a condition it is false.
   Slot Dead();
 
-  Slots Apply(flow::Origin origin, flow::Formula formula, Slots inputs,
+  Slots Apply(flow::Origin origin, flow::Formula formula, const Slots& inputs,
               std::span<const SlotType> types);
-  Slots OnHost(flow::Origin origin, flow::HostStep step, Slots inputs,
+  Slots OnHost(flow::Origin origin, flow::HostStep step, const Slots& inputs,
                std::span<const SlotType> types);
   // A step that fails any request that needs it. It stands for all of its node's outputs.
   Slot Refuse(const flow::Origin& origin, const absl::Status& reason, const Slots& inputs);
