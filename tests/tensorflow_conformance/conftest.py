@@ -19,9 +19,6 @@ _WIRING = {
     "IdentityN",
     "NoOp",
     "Print",
-    "RandomUniform",
-    "RandomStandardNormal",
-    "TruncatedNormal",
 }
 
 
