@@ -73,8 +73,6 @@ class HostCall {
 // be called on several threads at once.
 using HostStep = std::function<absl::StatusOr<std::vector<Datum>>(const HostCall&)>;
 
-using predictd::EntryOf;
-
 // An int32 or int64 scalar.
 Tensor IntScalar(int64_t number, DType dtype);
 

@@ -1,8 +1,10 @@
 #include "core/ops/op.h"
 
+#include <array>
 #include <bit>
 #include <concepts>
 #include <type_traits>
+#include <utility>
 
 namespace predictd {
 namespace {
@@ -44,7 +46,27 @@ void Encode(const T& value, Words& words) {
   }
 }
 
+template <size_t kIndex>
+OpKinds MoveKind(void* kind) {
+  return std::move(*static_cast<std::variant_alternative_t<kIndex, OpKinds>*>(kind));
+}
+
+template <size_t... kIndices>
+OpKinds MoveFrom(size_t index, void* kind, std::index_sequence<kIndices...> /*all*/) {
+  static constexpr std::array kMovers = {&MoveKind<kIndices>...};
+  return kMovers[index](kind);
+}
+
 }  // namespace
+
+Op::Op() = default;
+Op::Op(size_t index, void* kind)
+    : OpKinds(MoveFrom(index, kind, std::make_index_sequence<std::variant_size_v<OpKinds>>())) {}
+Op::Op(const Op& other) = default;
+Op::Op(Op&& other) noexcept = default;
+Op& Op::operator=(const Op& other) = default;
+Op& Op::operator=(Op&& other) noexcept = default;
+Op::~Op() = default;
 
 std::string_view NameOf(const Op& op) {
   return std::visit([]<CoreOp T>(const T& /*op*/) { return T::kName; }, op);

@@ -4,6 +4,8 @@
 // Each has one output.
 #pragma once
 
+#include <concepts>
+#include <cstddef>
 #include <string_view>
 #include <variant>
 
@@ -23,7 +25,7 @@
 
 namespace predictd {
 
-using Op =
+using OpKinds =
     std::variant<ops::Input, ops::Constant, ops::Iota, ops::Unary, ops::Binary, ops::Chain,
                  ops::Select, ops::Cast, ops::Reduce, ops::Softmax, ops::TopIndices,
                  ops::CumulativeSum, ops::Normalize, ops::Reshape, ops::Broadcast, ops::Transpose,
@@ -31,6 +33,33 @@ using Op =
                  ops::MatMul, ops::Conv, ops::Pool, ops::Resample, ops::SampleBilinear,
                  ops::PoolRegions, ops::SpreadRegions, ops::SuppressOverlaps, ops::Recurrence,
                  ops::ToBlocks, ops::FromBlocks, ops::If, ops::Loop, ops::Result>;
+
+// One of those. Copying, moving or destroying so wide a variant takes a second to compile, so that
+// is done in op.cc alone.
+class Op : public OpKinds {
+ public:
+  Op();
+  template <typename Kind>
+    requires requires { Kind::kName; }
+  Op(Kind kind) : Op(IndexOf<Kind>(static_cast<OpKinds*>(nullptr)), &kind) {}
+  Op(const Op& other);
+  Op(Op&& other) noexcept;
+  Op& operator=(const Op& other);
+  Op& operator=(Op&& other) noexcept;
+  ~Op();
+
+ private:
+  template <typename Kind, typename... Kinds>
+  static consteval size_t IndexOf(std::variant<Kinds...>* /*for its types*/) {
+    constexpr bool kMatches[] = {std::same_as<Kind, Kinds>...};
+    size_t index = 0;
+    while (!kMatches[index]) ++index;
+    return index;
+  }
+
+  // Moves from `kind`, which is alternative number `index`.
+  Op(size_t index, void* kind);
+};
 
 std::string_view NameOf(const Op& op);
 

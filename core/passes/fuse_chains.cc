@@ -38,8 +38,6 @@ std::optional<Value> AddToChain(const Site& site) {
   return site.builder().Add(std::move(chain), inputs);
 }
 
-bool IsHalf(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBfloat16; }
-
 std::optional<Value> AbsorbCasts(const Site& site) {
   const DType dtype = site.node.type.dtype;
   if (const auto* chain = site.node.As<ops::Chain>(); chain && dtype == DType::kFloat32) {

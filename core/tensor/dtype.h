@@ -27,6 +27,7 @@ enum class DType : uint8_t {
 size_t SizeOf(DType dtype);
 
 constexpr bool IsFloat(DType dtype) { return dtype >= DType::kFloat16; }
+constexpr bool IsHalf(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBfloat16; }
 
 // NumPy's name, such as "float32".
 std::string_view ToString(DType dtype);

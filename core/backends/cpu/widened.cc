@@ -8,8 +8,6 @@
 namespace predictd::cpu {
 namespace {
 
-bool IsHalf(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBfloat16; }
-
 // A tensor of the node, and where its float32 copy lies in scratch memory if it needs one.
 struct Operand {
   TensorType type;

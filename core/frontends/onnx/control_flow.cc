@@ -182,7 +182,7 @@ Slot Entry(const Site& site, Slot tensor, Slot index, Slot length = kAbsent) {
       PD_ASSIGN_OR_RETURN(const int64_t size, call.IntAt(2));
       position = size - 1 - position;
     }
-    return Only(flow::EntryOf(whole, position));
+    return Only(EntryOf(whole, position));
   };
   return site.OnHost(entry, {tensor, index, length});
 }

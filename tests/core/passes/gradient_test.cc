@@ -155,7 +155,8 @@ void ExpectSlopes(const std::function<Value(Value)>& function, const Tensor& x,
 
 template <size_t... kIndex>
 std::vector<std::string> OpsWithRules(std::index_sequence<kIndex...> /*all*/) {
-  std::vector<std::string> names = {std::string(std::variant_alternative_t<kIndex, Op>::kName)...};
+  std::vector<std::string> names = {
+      std::string(std::variant_alternative_t<kIndex, OpKinds>::kName)...};
   const std::set<std::string> others = {"Input",      "Constant",
                                         "Iota",                            // They have no inputs.
                                         "TopIndices", "SuppressOverlaps",  // They give no floats.
@@ -190,7 +191,7 @@ TEST_P(GradientRule, AgreesWithFiniteDifferences) {
 
 INSTANTIATE_TEST_SUITE_P(
     Each, GradientRule,
-    testing::ValuesIn(OpsWithRules(std::make_index_sequence<std::variant_size_v<Op>>())),
+    testing::ValuesIn(OpsWithRules(std::make_index_sequence<std::variant_size_v<OpKinds>>())),
     [](const auto& name) { return name.param; });
 
 TEST(GradientPass, SumsOverEveryReaderAndEveryOutput) {

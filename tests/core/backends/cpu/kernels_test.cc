@@ -91,7 +91,7 @@ TEST(CpuKernels, EveryOpHasARow) {
                               Op(ops::Reshape()).index(), Op(ops::If()).index(),
                               Op(ops::Loop()).index(),    Op(ops::Result()).index()};
   for (const OpRow& row : AllOpRows(8)) covered.insert(row.op.index());
-  EXPECT_EQ(covered.size(), std::variant_size_v<Op>);
+  EXPECT_EQ(covered.size(), std::variant_size_v<OpKinds>);
 }
 
 }  // namespace

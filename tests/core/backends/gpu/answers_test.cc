@@ -32,7 +32,8 @@ testing::AssertionResult Agrees(const Device& device, const DrawnNetwork& networ
 
 template <size_t... kIndex>
 std::vector<std::string> NamesOfOps(std::index_sequence<kIndex...> /*all*/) {
-  std::vector<std::string> names = {std::string(std::variant_alternative_t<kIndex, Op>::kName)...};
+  std::vector<std::string> names = {
+      std::string(std::variant_alternative_t<kIndex, OpKinds>::kName)...};
   const std::set<std::string> without_kernels = {"Input", "Constant", "Iota",  "Reshape",
                                                  "If",    "Loop",     "Result"};
   std::erase_if(names, [&](const std::string& name) { return without_kernels.contains(name); });
@@ -53,7 +54,8 @@ TEST_P(GpuOp, AgreesWithTheReference) {
 }
 
 INSTANTIATE_TEST_SUITE_P(
-    Each, GpuOp, testing::ValuesIn(NamesOfOps(std::make_index_sequence<std::variant_size_v<Op>>())),
+    Each, GpuOp,
+    testing::ValuesIn(NamesOfOps(std::make_index_sequence<std::variant_size_v<OpKinds>>())),
     [](const auto& name) { return name.param; });
 
 struct Accuracy {
