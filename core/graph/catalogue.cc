@@ -5,6 +5,7 @@ namespace predictd {
 std::string_view ToString(Category category) {
   // clang-format off
   switch (category) {
+    case Category::kNone: break;
     case Category::kNeuralNetwork: return "Neural network";
     case Category::kDetection: return "Detection";
     case Category::kTransformer: return "Transformer";

@@ -11,6 +11,7 @@ namespace predictd {
 
 // The sections of the reference. They follow MXNet's API reference, for every format.
 enum class Category : uint8_t {
+  kNone,  // What a row gets that names none. It has no title, which a test refuses.
   kNeuralNetwork,
   kDetection,
   kTransformer,
@@ -61,7 +62,7 @@ struct AttributeEntry {
 struct OperatorEntry {
   std::string name;
   std::vector<std::string> aliases;
-  Category category = Category::kMiscellaneous;
+  Category category = Category::kNone;
   std::string summary;
   std::vector<std::string> inputs;  // "bias?" may be absent, and "parts..." repeats.
   std::vector<AttributeEntry> attributes;

@@ -68,7 +68,7 @@ void AddOperators(const FrontEnd& front_end, std::vector<ListedOperator>& operat
 absl::StatusOr<Category> ParseCategory(const std::string& text) {
   std::vector<Category> all;
   std::vector<Category> matches;
-  for (int index = 0; index < kCategoryCount; ++index) {
+  for (int index = 1; index < kCategoryCount; ++index) {
     all.push_back(static_cast<Category>(index));
     if (absl::StartsWithIgnoreCase(Text(all.back()), text)) matches.push_back(all.back());
   }
