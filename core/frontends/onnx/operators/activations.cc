@@ -180,7 +180,6 @@ Formula SoftmaxCrossEntropy(Attributes& attributes) {
 }
 
 using enum Category;
-using enum GradientSupport;
 
 constexpr Operator kRows[] = {
     {"LeakyRelu", kNeuralNetwork, "Scales what is below zero by alpha.", "X", LeakyRelu},
@@ -202,13 +201,13 @@ constexpr Operator kRows[] = {
     {"LogSoftmax", kNeuralNetwork, "The logarithm of Softmax.", "input",
      AlongOneAxis<AnyLogSoftmax>},
     {"Hardmax", kNeuralNetwork, "Marks the first largest entry along an axis.", "input",
-     AlongOneAxis<Hardmax>, kZero},
+     AlongOneAxis<Hardmax>, GradientSupport::kZero},
     {"Dropout", kNeuralNetwork, "Passes its input on. Training mode is refused.",
-     "data ratio? training_mode?", Dropout, kFull, "output mask?"},
+     "data ratio? training_mode?", Dropout, GradientSupport::kFull, "output mask?"},
     {"NegativeLogLikelihoodLoss", kNeuralNetwork, "The weighted loss of log-probabilities.",
-     "input target weight?", NegativeLogLikelihood, kFull, "loss"},
+     "input target weight?", NegativeLogLikelihood, GradientSupport::kFull, "loss"},
     {"SoftmaxCrossEntropyLoss", kNeuralNetwork, "The weighted cross-entropy of scores.",
-     "scores labels weights?", SoftmaxCrossEntropy, kFull, "output log_prob?"},
+     "scores labels weights?", SoftmaxCrossEntropy, GradientSupport::kFull, "output log_prob?"},
 };
 
 }  // namespace

@@ -296,25 +296,27 @@ Formula Unpack(Attributes& attributes) {
 }
 
 using enum Category;
-using enum GradientSupport;
 
 constexpr Operator kRows[] = {
     {"QuantizeLinear", kQuantisation, "Rounds to integer steps of a scale.",
-     "x y_scale y_zero_point?", Quantize, kZero},
+     "x y_scale y_zero_point?", Quantize, GradientSupport::kZero},
     {"DequantizeLinear", kQuantisation, "Turns integer steps back into floats.",
      "x x_scale x_zero_point?", Dequantize},
     {"DynamicQuantizeLinear", kQuantisation, "Quantises to uint8 over the input's own range.", "x",
-     DynamicQuantize, kZero, "y y_scale y_zero_point"},
+     DynamicQuantize, GradientSupport::kZero, "y y_scale y_zero_point"},
     {"MatMulInteger", kQuantisation, "Multiplies 8-bit matrices, giving int32.",
-     "A B a_zero_point? b_zero_point?", MatMulInteger, kZero},
+     "A B a_zero_point? b_zero_point?", MatMulInteger, GradientSupport::kZero},
     {"QLinearMatMul", kQuantisation, "Multiplies quantised matrices.",
-     "a a_scale a_zero_point b b_scale b_zero_point y_scale y_zero_point", QLinearMatMul, kZero},
+     "a a_scale a_zero_point b b_scale b_zero_point y_scale y_zero_point", QLinearMatMul,
+     GradientSupport::kZero},
     {"ConvInteger", kQuantisation, "Convolves 8-bit images, giving int32.",
-     "x w x_zero_point? w_zero_point?", ConvInteger, kZero},
+     "x w x_zero_point? w_zero_point?", ConvInteger, GradientSupport::kZero},
     {"QLinearConv", kQuantisation, "Convolves quantised images.",
-     "x x_scale x_zero_point w w_scale w_zero_point y_scale y_zero_point B?", QLinearConv, kZero},
-    {"Pack", kQuantisation, "Packs small codes into words.", "X", Pack, kZero},
-    {"Unpack", kQuantisation, "Takes small codes out of words.", "X count", Unpack, kZero},
+     "x x_scale x_zero_point w w_scale w_zero_point y_scale y_zero_point B?", QLinearConv,
+     GradientSupport::kZero},
+    {"Pack", kQuantisation, "Packs small codes into words.", "X", Pack, GradientSupport::kZero},
+    {"Unpack", kQuantisation, "Takes small codes out of words.", "X count", Unpack,
+     GradientSupport::kZero},
 };
 
 }  // namespace

@@ -142,7 +142,6 @@ Formula LogCumSumExp(Attributes& attributes) {
 }
 
 using enum Category;
-using enum GradientSupport;
 
 constexpr std::string_view kDataAxes = "data axes?";
 
@@ -162,12 +161,14 @@ constexpr Operator kRows[] = {
     {"CumProd", kReduce, "Running products along an axis.", "x axis",
      Cumulative<BinaryKind::kMultiply>},
     {"LogCumSumExp", kReduce, "The running log(sum(exp(x))) along an axis.", "X", LogCumSumExp},
-    {"ArgMax", kSorting, "Where the largest entry is.", "data", PlaceOfExtreme<true>, kZero},
-    {"ArgMin", kSorting, "Where the smallest entry is.", "data", PlaceOfExtreme<false>, kZero},
+    {"ArgMax", kSorting, "Where the largest entry is.", "data", PlaceOfExtreme<true>,
+     GradientSupport::kZero},
+    {"ArgMin", kSorting, "Where the smallest entry is.", "data", PlaceOfExtreme<false>,
+     GradientSupport::kZero},
     {"TopK", kSorting, "The K largest or smallest entries, and where they are.", "X K?", TopK,
-     kFull, "Values Indices"},
-    {"Unique", kSorting, "The distinct elements, or entries of an axis.", "X", Unique, kNone,
-     "Y indices? inverse_indices? counts?"},
+     GradientSupport::kFull, "Values Indices"},
+    {"Unique", kSorting, "The distinct elements, or entries of an axis.", "X", Unique,
+     GradientSupport::kNone, "Y indices? inverse_indices? counts?"},
 };
 
 }  // namespace

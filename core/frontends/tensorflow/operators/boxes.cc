@@ -180,7 +180,6 @@ Formula CombinedSuppression(Attributes& attributes) {
 }
 
 using enum Category;
-using enum GradientSupport;
 
 constexpr std::string_view kSelected = "selected_indices:int32";
 constexpr std::string_view kThresholded =
@@ -188,19 +187,21 @@ constexpr std::string_view kThresholded =
 
 constexpr Operator kRows[] = {
     {"NonMaxSuppression", kDetection, "The best boxes that overlap no better one.",
-     "boxes scores max_output_size", SuppressV1, kNone, kSelected},
+     "boxes scores max_output_size", SuppressV1, GradientSupport::kNone, kSelected},
     {"NonMaxSuppressionV2", kDetection, "NonMaxSuppression, with the overlap as an input.",
-     "boxes scores max_output_size iou_threshold", Plain<SuppressV3>, kNone, kSelected},
+     "boxes scores max_output_size iou_threshold", Plain<SuppressV3>, GradientSupport::kNone,
+     kSelected},
     {"NonMaxSuppressionV3", kDetection, "NonMaxSuppressionV2 above a least score.", kThresholded,
-     Plain<SuppressV3>, kNone, kSelected},
+     Plain<SuppressV3>, GradientSupport::kNone, kSelected},
     {"NonMaxSuppressionV4", kDetection, "NonMaxSuppressionV3, which may pad.", kThresholded,
-     SuppressV4, kNone, "selected_indices:int32 valid_outputs:int32"},
+     SuppressV4, GradientSupport::kNone, "selected_indices:int32 valid_outputs:int32"},
     {"NonMaxSuppressionV5", kDetection, "NonMaxSuppressionV4, which may lower scores instead.",
-     "boxes scores max_output_size iou_threshold score_threshold soft_nms_sigma", SuppressV5, kNone,
+     "boxes scores max_output_size iou_threshold score_threshold soft_nms_sigma", SuppressV5,
+     GradientSupport::kNone,
      "selected_indices:int32 selected_scores:T=float32 valid_outputs:int32"},
     {"CombinedNonMaxSuppression", kDetection, "Suppresses by class, and keeps each image's best.",
      "boxes scores max_output_size_per_class max_total_size iou_threshold score_threshold",
-     CombinedSuppression, kFull,
+     CombinedSuppression, GradientSupport::kFull,
      "nmsed_boxes:float32 nmsed_scores:float32 nmsed_classes:float32 valid_detections:int32"},
 };
 

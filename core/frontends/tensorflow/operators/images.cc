@@ -274,28 +274,28 @@ Formula ProjectiveTransform(Attributes& attributes) {
 }
 
 using enum Category;
-using enum GradientSupport;
 
 constexpr std::string_view kResized = "resized_images:float32";
 
 constexpr Operator kRows[] = {
     {"ResizeBilinear", kImage, "Resizes between the nearest four pixels.", "images size",
-     Resize<Linear>, kFull, kResized},
+     Resize<Linear>, GradientSupport::kFull, kResized},
     {"ResizeNearestNeighbor", kImage, "Resizes by the nearest pixel.", "images size",
-     Resize<Nearest>, kFull, "resized_images"},
+     Resize<Nearest>, GradientSupport::kFull, "resized_images"},
     {"ResizeBicubic", kImage, "Resizes between the nearest sixteen pixels.", "images size",
-     Resize<Bicubic>, kFull, kResized},
+     Resize<Bicubic>, GradientSupport::kFull, kResized},
     {"ResizeArea", kImage, "Resizes by averaging what each pixel covers.", "images size",
-     Resize<Area, false>, kFull, kResized},
+     Resize<Area, false>, GradientSupport::kFull, kResized},
     {"ScaleAndTranslate", kImage, "Resizes and moves with a chosen filter.",
-     "images size scale translation", ScaleAndTranslate, kFull, kResized},
+     "images size scale translation", ScaleAndTranslate, GradientSupport::kFull, kResized},
     {"CropAndResize", kImage, "Samples boxes of images on a grid.", "image boxes box_ind crop_size",
-     CropAndResize, kFull, "crops:float32"},
+     CropAndResize, GradientSupport::kFull, "crops:float32"},
     {"ImageProjectiveTransformV3", kImage, "Warps images in perspective.",
-     "images transforms output_shape fill_value", ProjectiveTransform, kFull,
+     "images transforms output_shape fill_value", ProjectiveTransform, GradientSupport::kFull,
      "transformed_images:dtype"},
     {"ImageProjectiveTransformV2", kImage, "Warps images in perspective, filling with zeros.",
-     "images transforms output_shape", ProjectiveTransform, kFull, "transformed_images:dtype"},
+     "images transforms output_shape", ProjectiveTransform, GradientSupport::kFull,
+     "transformed_images:dtype"},
 };
 
 }  // namespace

@@ -234,40 +234,44 @@ constexpr auto kTreatPartsAlike = std::to_array<std::string_view>(
      "Sub",        "Sum",   "Tile",        "Transpose", "Unpack",       "ZerosLike"});
 
 using enum Category;
-using enum GradientSupport;
 
 constexpr std::string_view kSpectrum = "output:Tcomplex=complex64";
 constexpr std::string_view kSignalOutput = "output:Treal=float32";
 constexpr std::string_view kPart = "output:Tout=float32";
 
 constexpr Operator kRows[] = {
-    {"Complex", kSignal, "Joins real and imaginary parts.", "real imag", Plain<ComplexOp>, kFull,
-     "out:Tout=complex64"},
-    {"Real", kSignal, "The real part.", "input", Plain<OfPairs<RealPart>>, kFull, kPart},
-    {"Imag", kSignal, "The imaginary part.", "input", Plain<OfPairs<ImaginaryPart>>, kFull, kPart},
-    {"Angle", kSignal, "The argument.", "input", Plain<OfPairs<Angle>>, kFull, kPart},
-    {"ComplexAbs", kSignal, "The magnitude.", "x", Plain<OfPairs<Magnitude>>, kFull,
-     "y:Tout=float32"},
-    {"Conj", kSignal, "The conjugate.", "input", Plain<OfPairs<Conjugate>>, kFull,
+    {"Complex", kSignal, "Joins real and imaginary parts.", "real imag", Plain<ComplexOp>,
+     GradientSupport::kFull, "out:Tout=complex64"},
+    {"Real", kSignal, "The real part.", "input", Plain<OfPairs<RealPart>>, GradientSupport::kFull,
+     kPart},
+    {"Imag", kSignal, "The imaginary part.", "input", Plain<OfPairs<ImaginaryPart>>,
+     GradientSupport::kFull, kPart},
+    {"Angle", kSignal, "The argument.", "input", Plain<OfPairs<Angle>>, GradientSupport::kFull,
+     kPart},
+    {"ComplexAbs", kSignal, "The magnitude.", "x", Plain<OfPairs<Magnitude>>,
+     GradientSupport::kFull, "y:Tout=float32"},
+    {"Conj", kSignal, "The conjugate.", "input", Plain<OfPairs<Conjugate>>, GradientSupport::kFull,
      "output:T=complex64"},
     {"FFT", kSignal, "The Fourier transform of the last axis.", "input", Plain<Fft<1, false>>,
-     kFull, kSpectrum},
-    {"FFT2D", kSignal, "FFT of the last two axes.", "input", Plain<Fft<2, false>>, kFull,
+     GradientSupport::kFull, kSpectrum},
+    {"FFT2D", kSignal, "FFT of the last two axes.", "input", Plain<Fft<2, false>>,
+     GradientSupport::kFull, kSpectrum},
+    {"IFFT", kSignal, "The inverse of FFT.", "input", Plain<Fft<1, true>>, GradientSupport::kFull,
      kSpectrum},
-    {"IFFT", kSignal, "The inverse of FFT.", "input", Plain<Fft<1, true>>, kFull, kSpectrum},
-    {"IFFT2D", kSignal, "The inverse of FFT2D.", "input", Plain<Fft<2, true>>, kFull, kSpectrum},
+    {"IFFT2D", kSignal, "The inverse of FFT2D.", "input", Plain<Fft<2, true>>,
+     GradientSupport::kFull, kSpectrum},
     {"RFFT", kSignal, "The half spectrum of a real last axis.", "input fft_length",
-     Plain<RealFft<1>>, kFull, kSpectrum},
-    {"RFFT2D", kSignal, "RFFT of the last two axes.", "input fft_length", Plain<RealFft<2>>, kFull,
-     kSpectrum},
-    {"IRFFT", kSignal, "The inverse of RFFT.", "input fft_length", Plain<InverseRealFft<1>>, kFull,
-     kSignalOutput},
+     Plain<RealFft<1>>, GradientSupport::kFull, kSpectrum},
+    {"RFFT2D", kSignal, "RFFT of the last two axes.", "input fft_length", Plain<RealFft<2>>,
+     GradientSupport::kFull, kSpectrum},
+    {"IRFFT", kSignal, "The inverse of RFFT.", "input fft_length", Plain<InverseRealFft<1>>,
+     GradientSupport::kFull, kSignalOutput},
     {"IRFFT2D", kSignal, "The inverse of RFFT2D.", "input fft_length", Plain<InverseRealFft<2>>,
-     kFull, kSignalOutput},
+     GradientSupport::kFull, kSignalOutput},
     {"AudioSpectrogram", kSignal, "The spectrum of each window of a sound.", "input",
-     AudioSpectrogram, kFull, "spectrogram:float32"},
+     AudioSpectrogram, GradientSupport::kFull, "spectrogram:float32"},
     {"Mfcc", kSignal, "Mel-frequency cepstral coefficients.", "spectrogram sample_rate", MfccOp,
-     kFull, "output:float32"},
+     GradientSupport::kFull, "output:float32"},
 };
 
 }  // namespace

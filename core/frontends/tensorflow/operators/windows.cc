@@ -293,7 +293,6 @@ Formula MaxPoolWithArgmax(Attributes& attributes) {
 }
 
 using enum Category;
-using enum GradientSupport;
 using enum Filters;
 
 constexpr auto kMax = ops::PoolKind::kMaximum;
@@ -309,27 +308,27 @@ constexpr Operator kRows[] = {
      "input filter args...?", FusedConv<kDense>},
     {"_FusedDepthwiseConv2dNative", kNeuralNetwork,
      "DepthwiseConv2dNative, then a bias and an activation.", "input filter args...?",
-     FusedConv<kDepthwise>, kFull, "output", "FusedDepthwiseConv2dNative"},
+     FusedConv<kDepthwise>, GradientSupport::kFull, "output", "FusedDepthwiseConv2dNative"},
     {"Conv2DBackpropInput", kNeuralNetwork, "The transpose of Conv2D.", kBackpropInputs,
      ConvBackprop<2, kDense>},
     {"Conv3DBackpropInputV2", kNeuralNetwork, "The transpose of Conv3D.", kBackpropInputs,
      ConvBackprop<3, kDense>},
     {"DepthwiseConv2dNativeBackpropInput", kNeuralNetwork,
      "The transpose of DepthwiseConv2dNative.", kBackpropInputs, ConvBackprop<2, kDepthwise>},
-    {"MaxPool", kNeuralNetwork, "The largest pixel of each window.", "input", Pool<kMax, 2>, kFull,
-     "output:T=float32"},
+    {"MaxPool", kNeuralNetwork, "The largest pixel of each window.", "input", Pool<kMax, 2>,
+     GradientSupport::kFull, "output:T=float32"},
     {"MaxPoolV2", kNeuralNetwork, "MaxPool, with its window as inputs.", "input ksize strides",
-     MaxPoolV2, kFull, "output:T=float32"},
+     MaxPoolV2, GradientSupport::kFull, "output:T=float32"},
     {"MaxPool3D", kNeuralNetwork, "MaxPool for volumes.", "input", Pool<kMax, 3>},
     {"MaxPoolWithArgmax", kNeuralNetwork, "MaxPool, and where each pixel was.", "input",
-     MaxPoolWithArgmax, kFull, "output argmax:Targmax=int64"},
+     MaxPoolWithArgmax, GradientSupport::kFull, "output argmax:Targmax=int64"},
     {"AvgPool", kNeuralNetwork, "The mean of each window, without its padding.", "value",
      Pool<kAverage, 2>},
     {"AvgPool3D", kNeuralNetwork, "AvgPool for volumes.", "input", Pool<kAverage, 3>},
     {"Dilation2D", kImage, "The largest sum of a pixel and a weight in each window.",
      "input filter", Dilation2D},
     {"ExtractImagePatches", kImage, "Makes each window's pixels channels.", "images",
-     ExtractImagePatches, kFull, "patches"},
+     ExtractImagePatches, GradientSupport::kFull, "patches"},
 };
 
 }  // namespace
