@@ -21,7 +21,7 @@ constexpr size_t kMaxListed = 3;
 
 // "1,234,567".
 std::string Grouped(std::string digits) {
-  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
   return digits;
 }
 
