@@ -4,7 +4,11 @@ if(NOT PREDICTD_CUDA)
   return()
 endif()
 
+# CMake 3.25.1 fails on a toolkit without nvToolsExt, which CUDA 13 dropped, if a project asks for 3.25.
+set(_minimum ${CMAKE_MINIMUM_REQUIRED_VERSION})
+set(CMAKE_MINIMUM_REQUIRED_VERSION 3.24)
 find_package(CUDAToolkit 13 QUIET)
+set(CMAKE_MINIMUM_REQUIRED_VERSION ${_minimum})
 find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 find_library(CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR})
 if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE OR NOT TARGET CUDA::cublasLt
