@@ -146,6 +146,106 @@ def test_every_request_is_valid_for_indices(rpc, repository, op, source):
             assert_agree(found, wanted)
 
 
+def best(scores):
+    return S.argmax(scores, axis=1)
+
+
+def in_a_branch(table, scores):
+    ids = best(scores)
+    return S.contrib.cond(
+        S.sum(table) < 100, lambda: S.tanh(S.take(table, ids)), lambda: S.take(table, ids)
+    )
+
+
+def in_a_long_loop(table, scores):
+    ids = S.tile(best(scores), reps=(300, 1))
+    return S.contrib.foreach(lambda row, _: (S.take(table, row), []), ids, [])[0]
+
+
+def decode_step(table, hidden, ids):
+    hidden = S.tanh(hidden + S.take(table, ids))
+    return hidden, best(hidden)
+
+
+def greedy_decoder(table, scores):
+    def step(hidden, ids, count):
+        hidden, ids = decode_step(table, hidden, ids)
+        return hidden, [hidden, ids, count + 1]
+
+    first = [S.sin(table), best(scores), S.zeros(1)]
+    return S.contrib.while_loop(lambda *states: states[2] < 3, step, first, 3)[1][0]
+
+
+def unrolled_decoder(table, scores):
+    hidden, ids = S.sin(table), best(scores)
+    for _ in range(3):
+        hidden, ids = decode_step(table, hidden, ids)
+    return hidden
+
+
+def joined_and_cut(table, scores):
+    joined = S.concat(S.expand_dims(best(scores), 1), table, dim=1)
+    ids, rest = (S.slice_axis(joined, axis=1, begin=b, end=e) for b, e in [(0, 1), (1, None)])
+    return S.pick(rest, ids)
+
+
+def picking(find):
+    return (lambda table, scores: S.pick(table, find(scores)),) * 2
+
+
+# How indices are found from scores, and the same without a branch or a loop, for MXNet.
+FOUND = {
+    "argmax": picking(best),
+    "arithmetic": picking(lambda scores: S.sqrt(best(scores)) + 1),
+    "casts": picking(lambda scores: S.cast(S.cast(S.max(scores, 1), "int32"), "float32")),
+    "topk": picking(lambda scores: S.topk(scores, k=1)),
+    "branch": (in_a_branch, lambda table, scores: S.tanh(S.take(table, best(scores)))),
+    "loop": (in_a_long_loop, lambda t, s: S.take(t, S.tile(best(s), reps=(300, 1)))),
+    "decoder": (greedy_decoder, unrolled_decoder),
+    "joined": (joined_and_cut,) * 2,
+}
+
+
+def save_found(folder, build):
+    symbol = S.identity(build(S.identity(S.var("table")), S.var("scores")), name="y")
+    small_models.save(folder, symbol, {"unused": np.zeros(1)})
+
+
+@pytest.mark.parametrize("how", FOUND)
+def test_what_only_finds_indices_gets_zeros(tmp_path, how):
+    for name, build in zip(("model", "plain"), FOUND[how], strict=True):
+        save_found(tmp_path / name, build)
+    inputs = {"table": floats(4, 4), "scores": floats(2, 4, 4)[1]}
+    with Daemon(tmp_path / "model", "--allow-introspection") as daemon:
+        rpc = Introspection(daemon)
+        [y] = rpc.call("ComputeGradients", model_name="model", inputs=tensors(inputs)).outputs
+        seeds = {"y_output": floats(*y.shape)}
+        expected = mxnet_gradients(tmp_path / "plain", inputs, seeds, ["table"])
+        sevens = {"scores": np.full_like(inputs["scores"], 7)}
+        for mode, left in (("write", 0), ("add", 7)):
+            wrt = {"table": "write", "scores": mode}
+            found = rpc.gradients("model", inputs, wrt, sevens, output_gradients=tensors(seeds))
+            assert (found.pop("scores") == left).all()
+            assert_agree(found, expected)
+
+
+def test_an_argmax_that_a_loop_passes_on_to_its_output_is_refused(tmp_path):
+    def delayed(table, scores):
+        def step(total, late, early, count):
+            return total, [total + late, early, best(S.broadcast_mul(table, total)), count + 1]
+
+        first = [S.sum(scores, axis=0), S.zeros(4), S.zeros(4), S.zeros(1)]
+        return S.contrib.while_loop(lambda *states: states[3] < 4, step, first, 4)[1][0]
+
+    save_found(tmp_path / "model", delayed)
+    inputs = {"table": floats(4, 4), "scores": floats(4, 4)}
+    with (
+        Daemon(tmp_path, "--allow-introspection") as daemon,
+        refused("INVALID_ARGUMENT", "node 'argmax", "not differentiable"),
+    ):
+        Introspection(daemon).gradients("model", inputs, {"table": "write"})
+
+
 def test_without_a_buffer_null_gives_nothing_and_add_starts_from_zero(rpc):
     wrt = {"data": "add", "hidden_bias": "null"}
     found = rpc.gradients("classifier", rows(2), wrt, outputs=["scores_output"])

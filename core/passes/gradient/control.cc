@@ -1,5 +1,8 @@
 // The gradient of a branch is a branch, and that of a loop is a loop in reverse. Each computes its
 // subgraph again, so all that is kept of the first run is a loop's states.
+//
+// An argument that no gradient reaches, such as an index, gets nothing. Zeros would be refused if
+// it came from an operator that has no gradient.
 #include "core/graph/control.h"
 
 #include <algorithm>
@@ -97,16 +100,25 @@ void ReplaceSeedsFrom(Partials& seeds, size_t first, Reader& reader) {
   }
 }
 
+void MarkReached(std::span<const Partial> partials, std::vector<bool>& is_reached) {
+  for (size_t slot = 0; slot < partials.size(); ++slot) {
+    if (partials[slot]) is_reached[slot] = true;
+  }
+}
+
 Gradients BackwardThroughIf(const Node& node, const ops::If& op, const Demand& demand) {
   Selection wanted(demand, 0, demand.arguments.size());
   wanted.AddWeights(node, demand.weights);
+  std::vector<bool> is_reached(demand.arguments.size());
   const auto backward = [&](const Graph& branch) {
     return [&](GraphBuilder& builder, Arguments arguments) {
       Reader reader(arguments);
       Demand inner = demand;
       inner.arguments = reader.Take(demand.arguments.size());
       ReplaceSeedsFrom(inner.seeds, 0, reader);
-      return wanted.Read(Derive(branch, builder, inner).gradients, builder);
+      const Gradients gradients = Derive(branch, builder, inner).gradients;
+      MarkReached(gradients.inputs, is_reached);
+      return wanted.Read(gradients, builder);
     };
   };
   Values captured(demand.arguments.begin(), demand.arguments.end());
@@ -115,7 +127,40 @@ Gradients BackwardThroughIf(const Node& node, const ops::If& op, const Demand& d
       If(demand.arguments[0], captured, backward(*op.then_branch), backward(*op.else_branch));
   Gradients gradients = NoGradients(demand);
   if (!results.empty()) wanted.Write(results, gradients);
+  for (size_t slot = 0; slot < is_reached.size(); ++slot) {
+    if (!is_reached[slot]) gradients.inputs[slot].reset();
+  }
   return gradients;
+}
+
+// Which of a loop's wanted arguments a gradient reaches, in any iteration. Nothing if the body
+// cannot be differentiated.
+std::optional<std::vector<bool>> ReachedInLoop(const ops::Loop& op, const Demand& demand) {
+  GraphBuilder builder;
+  int input_count = 0;
+  Values arguments;
+  for (const Value argument : demand.arguments) {
+    const int slot = input_count++;
+    TensorType type = argument.type();
+    const bool is_sequence = slot >= op.state_count && slot < op.state_count + op.sequence_count;
+    if (is_sequence) type.shape.erase(type.shape.begin());
+    arguments.push_back(builder.Input(slot, type));
+  }
+  const Graph& body = *op.body;
+  Demand trial{arguments, demand.is_wanted, demand.weights, demand.seeds, /*is_trial=*/true};
+  std::vector<bool> is_reached(arguments.size());
+  MarkReached(std::span(demand.seeds).first(op.state_count), is_reached);
+  // A state that is reached has a gradient in the iteration before, so go on until none is new.
+  for (std::vector<bool> before; before != is_reached;) {
+    before = is_reached;
+    for (int output = 0; output < std::ssize(trial.seeds); ++output) {
+      if (!trial.seeds[output] && (output >= op.state_count || !is_reached[output])) continue;
+      trial.seeds[output] = builder.Input(input_count++, body[body.outputs[output]].type);
+    }
+    MarkReached(Derive(body, builder, trial).gradients.inputs, is_reached);
+    if (!builder.ok()) return std::nullopt;
+  }
+  return is_reached;
 }
 
 // Both of its loops count their iterations in their first state.
@@ -124,7 +169,7 @@ class LoopGradient {
   LoopGradient(const Node& node, GraphBuilder& builder, const Demand& demand)
       : op_(std::get<ops::Loop>(node.op)),
         builder_(builder),
-        demand_(WithStatesWanted(demand, op_.state_count)),
+        demand_(WithStatesWanted(demand, op_)),
         state_count_(op_.state_count),
         own_count_(op_.state_count + op_.sequence_count),
         states_(demand_, 0, state_count_),
@@ -161,11 +206,13 @@ class LoopGradient {
 
  private:
   // A state that starts as a constant still carries gradients between the iterations.
-  static Demand WithStatesWanted(Demand demand, size_t state_count) {
+  static Demand WithStatesWanted(Demand demand, const ops::Loop& op) {
+    const size_t state_count = op.state_count;
     for (size_t slot = 0; slot < state_count; ++slot) {
       demand.is_wanted[slot] = IsFloat(demand.arguments[slot].dtype());
     }
     demand.seeds.resize(std::max(demand.seeds.size(), state_count));
+    if (!demand.is_trial) demand.is_wanted = ReachedInLoop(op, demand).value_or(demand.is_wanted);
     return demand;
   }
 
@@ -226,7 +273,7 @@ class LoopGradient {
     const Arguments totals = reader.Take(totals_.size());
     ReplaceSeedsFrom(seeds.inputs, state_count_, reader);
     const Demand inner{reader.Take(demand_.arguments.size()), demand_.is_wanted, demand_.weights,
-                       seeds.inputs};
+                       seeds.inputs, demand_.is_trial};
     Gradients gradients = Derive(*op_.body, builder, inner).gradients;
 
     Append(outputs, states_.Read(gradients, builder));

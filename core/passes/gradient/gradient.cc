@@ -37,6 +37,19 @@ class Sum {
     }
   }
 
+  // Whether anything has been added to each piece of `axis`. `ends` has where each piece ends.
+  std::vector<bool> Reached(int axis, const std::vector<int64_t>& ends) const {
+    std::vector<bool> reached(ends.size(), total_.has_value());
+    for (const Part& part : parts_) {
+      const auto piece_at = [&](int64_t place) {
+        return reached.begin() + (std::ranges::upper_bound(ends, place) - ends.begin());
+      };
+      if (part.axis != axis) return std::vector<bool>(ends.size(), true);
+      std::fill(piece_at(part.begin), piece_at(part.begin + part.dy.dim(axis) - 1) + 1, true);
+    }
+    return reached;
+  }
+
   Partial Total(const Shape& whole) {
     std::ranges::stable_sort(parts_, {},
                              [](const Part& part) { return std::tuple(part.axis, part.begin); });
@@ -164,6 +177,8 @@ class Tape {
     builder_.set_origin(node.origin);
     if (HasSubgraphs(node)) {
       VisitControl(id);
+    } else if (const auto* concat = node.As<ops::Concat>()) {
+      VisitConcat(id, *concat);
     } else if (const Partial dy = sums_[id].Total(node.type.shape)) {
       PassBack(id, *dy);
     }
@@ -209,12 +224,29 @@ class Tape {
         op);
   }
 
+  // An input that no slice has read gets nothing. Zeros would be refused by what has no gradient.
+  void VisitConcat(NodeId id, const ops::Concat& op) {
+    const Node& node = graph_[id];
+    const std::vector<Value> inputs = Pick(values_, node.inputs);
+    std::vector<int64_t> ends;
+    ends.reserve(inputs.size());
+    int64_t end = 0;
+    for (const Value input : inputs) ends.push_back(end += input.dim(op.axis));
+    const std::vector<bool> reached = sums_[id].Reached(op.axis, ends);
+    const Partial dy = sums_[id].Total(node.type.shape);
+    if (!dy) return;
+    const Partials partials = Backward(op, {inputs, values_[id], *dy});
+    for (size_t slot = 0; slot < inputs.size(); ++slot) {
+      if (reached[slot]) Add(node.inputs[slot], partials[slot]);
+    }
+  }
+
   void VisitControl(NodeId id) {
     const auto seeds = control_seeds_.find(id);
     if (seeds == control_seeds_.end()) return;
     const Node& node = graph_[id];
     const std::vector<Value> arguments = Pick(values_, node.inputs);
-    Demand demand{.arguments = arguments, .weights = demand_.weights, .seeds = seeds->second};
+    Demand demand{arguments, {}, demand_.weights, seeds->second, demand_.is_trial};
     for (const NodeId input : node.inputs) demand.is_wanted.push_back(varies_[input]);
     const Gradients gradients = BackwardThroughControl(node, builder_, demand);
     AddToInputs(node, gradients.inputs);

@@ -28,6 +28,9 @@ struct Demand {
   std::vector<bool> is_wanted;  // For each argument.
   const WeightNumbers& weights;
   Partials seeds;  // The gradient of each output, as far as the list goes.
+  // It only finds where gradients arrive. A loop inside then makes no trial of its own, which would
+  // cost time exponential in their nesting.
+  bool is_trial = false;
 };
 
 struct Derived {
