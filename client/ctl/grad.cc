@@ -8,6 +8,7 @@
 #include "client/ctl/output_files.h"
 #include "client/ctl/reports.h"
 #include "core/base/file.h"
+#include "core/describe/structure.h"
 #include "core/image/heat_map.h"
 #include "core/runtime/saliency.h"
 #include "core/tensor/convert.h"
@@ -30,12 +31,22 @@ absl::StatusOr<GradientTarget> ParseTarget(const std::string& argument) {
   return target;
 }
 
+// As `specs` spell it, since TensorFlow's names may end in ":0" or not.
+std::string OwnSpelling(const std::string& name, std::span<const TensorSpec> specs) {
+  if (std::ranges::count(specs, name, &TensorSpec::name) > 0) return name;
+  const auto same = std::ranges::find_if(
+      specs, [&](const TensorSpec& spec) { return describe::IsSameTensor(spec.name, name); });
+  return same == specs.end() ? name : same->name;
+}
+
 // Those of --wrt, or else every float input.
-absl::StatusOr<std::vector<GradientTarget>> ChooseTargets(const GradOptions& options,
+absl::StatusOr<std::vector<GradientTarget>> ChooseTargets(const GradSubject& subject,
+                                                          const GradOptions& options,
                                                           std::span<const NamedTensor> inputs) {
   std::vector<GradientTarget> targets;
   for (const std::string& argument : options.targets) {
     PD_ASSIGN_OR_RETURN(targets.emplace_back(), ParseTarget(argument));
+    targets.back().name = OwnSpelling(targets.back().name, subject.inputs);
   }
   if (!targets.empty()) return targets;
   for (const auto& [name, tensor] : inputs) {
@@ -94,8 +105,9 @@ absl::StatusOr<std::vector<NamedTensor>> ReadOutputGradients(const GradSubject& 
   std::vector<TensorSpec> specs = subject.outputs;
   if (!options.outputs.empty()) specs.clear();
   for (const std::string& name : options.outputs) {
-    const auto own = std::ranges::find(subject.outputs, name, &TensorSpec::name);
-    specs.push_back(own != subject.outputs.end() ? *own : TensorSpec{.name = name});
+    const auto own =
+        std::ranges::find(subject.outputs, OwnSpelling(name, subject.outputs), &TensorSpec::name);
+    specs.push_back({name, own != subject.outputs.end() ? own->dtype : DType::kFloat32});
   }
   return ReadTensorsFor("--output-grad", "output", options.grad.output_gradients, specs);
 }
@@ -228,7 +240,7 @@ absl::Status Grad(const Options& options) {
   PD_ASSIGN_OR_RETURN(const GradSubject subject, OpenGradSubject(options));
   GradientQuery query{.outputs = options.outputs};
   PD_ASSIGN_OR_RETURN(query.inputs, MakeGradInputs(subject, options));
-  PD_ASSIGN_OR_RETURN(query.targets, ChooseTargets(options.grad, query.inputs));
+  PD_ASSIGN_OR_RETURN(query.targets, ChooseTargets(subject, options.grad, query.inputs));
   PD_ASSIGN_OR_RETURN(query.output_gradients, ReadOutputGradients(subject, options));
   if (!options.output_dir.empty()) PD_RETURN_IF_ERROR(ReadBuffers(options, query));
   if (const auto& wanted = options.grad.class_index) {

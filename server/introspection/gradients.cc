@@ -52,6 +52,34 @@ void ReshapeBuffers(std::span<GradientTarget> targets, std::span<const NamedTens
   }
 }
 
+// TensorFlow's names have two spellings. This leaves only the model's own.
+void Respell(const ModelInterface& interface, GradientQuery& query) {
+  const auto as_input = [&](std::string& name) {
+    if (const PublicTensor* input = interface.FindInput(name)) name = input->name;
+  };
+  const auto as_output = [&](std::string& name) {
+    if (const PublicTensor* output = interface.FindOutput(name)) name = output->name;
+  };
+  for (NamedTensor& input : query.inputs) as_input(input.name);
+  for (GradientTarget& target : query.targets) as_input(target.name);
+  for (std::string& output : query.outputs) as_output(output);
+  for (NamedTensor& gradient : query.output_gradients) as_output(gradient.name);
+}
+
+// Each tensor has the name that the request gave it.
+void EncodeReply(const Query& request, std::vector<NamedTensor> outputs,
+                 std::span<const GradientTarget> targets, v1::ComputeGradientsResponse& reply) {
+  for (int i = 0; i < request.outputs_size(); ++i) outputs[i].name = request.outputs(i);
+  for (int i = 0; request.outputs().empty() && i < request.output_gradients_size(); ++i) {
+    outputs[i].name = request.output_gradients(i).name();
+  }
+  EncodeTensors(outputs, *reply.mutable_outputs());
+  for (int i = 0; i < request.targets_size(); ++i) {
+    const std::optional<Tensor>& buffer = targets[i].buffer;
+    if (buffer) EncodeTensor({request.targets(i).name(), *buffer}, *reply.add_gradients());
+  }
+}
+
 // A configuration may choose the model's outputs, and show its tensors in other shapes.
 absl::Status AdaptQuery(const ModelInterface& interface, GradientQuery& query) {
   const std::vector<NamedTensor> sent = query.inputs;
@@ -75,6 +103,7 @@ absl::Status Differentiate(const Inspection& call, const Query& request,
                       call.repository.FindServed(request.model_name(), request.model_version()));
   const ServedModel& served = *entry->served;
   PD_ASSIGN_OR_RETURN(GradientQuery query, DecodeQuery(request));
+  Respell(served.interface(), query);
   const std::vector<NamedTensor> sent = query.inputs;
   PD_RETURN_IF_ERROR(AdaptQuery(served.interface(), query));
 
@@ -95,10 +124,7 @@ absl::Status Differentiate(const Inspection& call, const Query& request,
   }
   PD_RETURN_IF_ERROR(served.interface().AdaptOutputs(outputs));
   reply.set_model_version(Text(entry->version));
-  EncodeTensors(outputs, *reply.mutable_outputs());
-  for (const GradientTarget& target : query.targets) {
-    if (target.buffer) EncodeTensor({target.name, *target.buffer}, *reply.add_gradients());
-  }
+  EncodeReply(request, std::move(outputs), query.targets, reply);
   return absl::OkStatus();
 }
 
