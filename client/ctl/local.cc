@@ -68,7 +68,12 @@ absl::StatusOr<std::shared_ptr<const Device>> OpenDevice(const Options& options)
 bool NamesFiles(const Options& options) {
   // No model's name has a slash.
   if (options.path.find('/') != std::string::npos) return true;
-  return !options.names_server && access(options.path.c_str(), F_OK) == 0;
+  if (options.names_server) return false;
+  // Whoever mistypes a file's name should not hear of a server.
+  for (const char* ending : {".json", ".params", ".onnx", ".pb"}) {
+    if (options.path.ends_with(ending)) return true;
+  }
+  return access(options.path.c_str(), F_OK) == 0;
 }
 
 void Warn(std::span<const std::string> warnings) {

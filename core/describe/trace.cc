@@ -118,9 +118,11 @@ class Lowerer {
         }
       }
       if (std::ranges::find(has_failed_, true) == has_failed_.end()) {
-        trace_.notes.push_back(Text("shapes could not be followed through ",
-                                    Quoted(outline_.nodes[open[good]].name), ": ",
-                                    failure.message()));
+        // The tensors inside TensorFlow's frames cannot be asked for.
+        const OutlineNode& layer = outline_.nodes[open[good]];
+        trace_.notes.push_back(Text("shapes could not be followed through ", Quoted(layer.name),
+                                    ": ",
+                                    layer.op == "Enter" ? "it enters a loop" : failure.message()));
       }
       has_failed_[open[good]] = true;
       if (lowerings_ >= kMaxLowerings) break;

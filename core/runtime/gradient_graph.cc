@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/passes/gradient/gradient.h"
+#include "core/runtime/staged.h"
 
 namespace predictd {
 namespace {
@@ -51,7 +52,11 @@ absl::StatusOr<GradientVariable> FindVariable(const Program& program, const Sign
 }  // namespace
 
 absl::StatusOr<Graph> LowerForward(const Program& program, const Signature& forward) {
-  PD_ASSIGN_OR_RETURN(Graph graph, program.segment->Lower(forward));
+  absl::StatusOr<Graph> lowered = program.segment->Lower(forward);
+  if (AsStaged(*program.segment, lowered.status()) != nullptr) {
+    return WithContext(lowered.status(), "not differentiable");
+  }
+  PD_ASSIGN_OR_RETURN(Graph graph, std::move(lowered));
   for (size_t index = 0; index < forward.outputs.size(); ++index) {
     const Node& node = graph[graph.outputs[index]];
     if (IsFloat(node.type.dtype)) continue;

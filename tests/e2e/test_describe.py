@@ -188,6 +188,13 @@ def test_mistakes_are_named(cnn, arguments, exit_code, complaint):
     assert complaint in ctl(*arguments, cnn, exit_code=exit_code).stderr
 
 
+@pytest.mark.parametrize("name", ["absent-symbol.json", "absent.onnx", "absent.pb"])
+def test_a_mistyped_file_is_not_taken_for_a_served_model(tmp_path, name):
+    complaint = ctl("describe", name, exit_code=1, cwd=tmp_path).stderr
+    assert name in complaint
+    assert "server" not in complaint
+
+
 def test_a_shared_weight_counts_once_in_the_total(tmp_path):
     small_models.deep(tmp_path / "deep", layers=3)
     found = describe(tmp_path / "deep")

@@ -58,6 +58,16 @@ def test_every_model_in_the_corpus_describes_and_plots(corpus, kind):
         check_syntax(ctl("plot", path).stdout)
 
 
+def test_shapes_stop_at_a_loop_and_so_do_gradients(corpus):
+    path, shape = corpus.parent / "tensorflow" / "real" / "faceboxes", "--shape=1,64,64,3"
+    [note] = describe(path, shape)["notes"]
+    assert note.endswith("it enters a loop")
+    complaint = ctl(
+        "grad", path, "--random", shape, "--output=boxes", "--wrt=image_tensor", exit_code=1
+    ).stderr
+    assert "not differentiable: the model runs in stages: node 'nms/" in complaint
+
+
 def test_a_real_model_has_all_its_shapes_and_the_parameters_of_its_manifest(corpus):
     path = corpus.parent / "tensorflow" / "real" / "blazeface" / "model.json"
     (group,) = json.loads(path.read_text())["weightsManifest"]
