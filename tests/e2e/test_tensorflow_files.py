@@ -117,6 +117,14 @@ def save_good(root):
     draws = ("RandomUniform", "RandomStandardNormal", "TruncatedNormal")
     sizes = placeholder("shape", -1, dtype=INT32)
     save(root / "random", [sizes, *(node(op, op, "shape", dtype=FLOAT) for op in draws)])
+    bounds = [const("low", -2, "int32"), placeholder("high", dtype=INT32)]
+    dice = node("y", "RandomUniformInt", "shape", "low", "high", Tout=INT32)
+    save(root / "dice", [sizes, *bounds, dice])
+    sampled = node("y", "Multinomial", "logits", "count")
+    save(
+        root / "sampled",
+        [placeholder("logits", -1, -1), placeholder("count", dtype=INT32), sampled],
+    )
 
     links = [node(f"n{i + 1}", "Identity" if i % 1000 else "Neg", f"n{i}") for i in range(100_000)]
     save(root / "chain", [*reversed(links), node("n0", "Neg", "x", T=FLOAT), INPUT])
@@ -210,6 +218,35 @@ def test_random_numbers_are_fresh_and_follow_their_distributions(daemon):
         assert (numbers.mean(), numbers.std()) == pytest.approx((mean, deviation), abs=0.02)
         assert low <= numbers.min() < numbers.max() < high
         assert not np.array_equal(numbers, second[op])
+
+
+def test_random_integers_are_even_between_their_bounds(daemon):
+    def draw(high):
+        return daemon.infer(
+            "dice", {"shape": np.int32([200, 500]), "high": np.array(high, np.int32)}
+        )["y"]
+
+    numbers = draw(2)
+    assert (numbers.dtype, numbers.shape) == (np.int32, (200, 500))
+    assert np.bincount(numbers.ravel() + 2) / numbers.size == pytest.approx([0.25] * 4, abs=0.02)
+    with pytest.raises(InferenceServerException, match="found -2 and -2"):
+        draw(-2)
+
+
+def test_classes_are_drawn_by_their_logits(daemon):
+    def draw(logits, count):
+        return daemon.infer(
+            "sampled", {"logits": np.float32(logits), "count": np.array(count, np.int32)}
+        )["y"]
+
+    classes = draw([np.log([1, 2, 7]) + 1000, [-np.inf, 5, np.nan]], 100_000)
+    assert (classes.dtype, classes.shape) == (np.int64, (2, 100_000))
+    assert np.bincount(classes[0]) / 100_000 == pytest.approx([0.1, 0.2, 0.7], abs=0.02)
+    assert set(classes[1]) == {1}
+    with pytest.raises(InferenceServerException, match=r"INVALID_ARGUMENT.*Multinomial"):
+        draw([[1, 2]], -1)
+    with pytest.raises(InferenceServerException, match="a class or more"):
+        draw([[]], 1)
 
 
 def test_a_long_chain_overflows_no_stack(daemon):

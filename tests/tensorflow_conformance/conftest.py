@@ -12,6 +12,8 @@ _WIRING = {
     "RandomUniform",
     "RandomStandardNormal",
     "TruncatedNormal",
+    "RandomUniformInt",
+    "Multinomial",
     "Const",
     "Placeholder",
     "PlaceholderWithDefault",

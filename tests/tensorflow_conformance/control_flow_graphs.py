@@ -176,6 +176,60 @@ def ordered_by_control_alone(x, n):
         return raw.TensorArrayReadV3(handle=handle, index=1, flow_in=flow, dtype=tf.float32)
 
 
+def _zeros():
+    return tf.TensorArray(tf.float32, 4, element_shape=[2], clear_after_read=False)
+
+
+def _stacked_after(array, *controls):
+    """Through the array's first flow, which no write has made."""
+    with tf.control_dependencies(controls):
+        return array.stack()
+
+
+def awaits_a_loops_flow(x, n):
+    array = _zeros()
+    filled = tf.while_loop(lambda i, _: i < n, lambda i, a: (i + 1, a.write(i, x[0])), (0, array))
+    return _stacked_after(array, filled[1].flow)
+
+
+def awaits_a_loops_counter(x, n):
+    array = _zeros()
+
+    def body(i):
+        with tf.control_dependencies([array.write(i, x[0]).flow]):
+            return (i + 1,)
+
+    return _stacked_after(array, *tf.nest.flatten(tf.while_loop(lambda i: i < n, body, (0,))))
+
+
+def awaits_a_branch(x, n):
+    array = _zeros()
+    flow = tf.cond(n > 1, lambda: array.write(0, x[0]).flow, lambda: array.write(2, -x[0]).flow)
+    return _stacked_after(array, flow)
+
+
+def awaits_a_read(x, n):
+    array = _zeros()
+    return _stacked_after(array, array.write(n, x[0]).read(n) * 2)
+
+
+def loop_awaits_a_write(x, n):
+    array, first = _zeros(), (tf.constant(0), x[0])
+    with tf.control_dependencies([array.write(1, x[0]).flow]):
+        return tf.while_loop(lambda i, _: i < n, lambda i, y: (i + 1, y + array.read(i)), first)
+
+
+def body_awaits_a_write(x, n):
+    array = _zeros()
+    written = array.write(1, x[0]).flow
+
+    def body(i, y):
+        with tf.control_dependencies([written]):
+            return i + 1, y + array.read(i)
+
+    return tf.while_loop(lambda i, _: i < n, body, (0, x[0]))
+
+
 def typed_constants(x, n):
     """A short list of values repeats its last."""
     constants = []
@@ -238,6 +292,15 @@ IN_EVERY_STYLE = [
     split_and_joined,
     scattered,
 ]
+# An array changes in place only in this style, and there control edges may order its use.
+IN_FRAMES = [
+    awaits_a_loops_flow,
+    awaits_a_loops_counter,
+    awaits_a_branch,
+    awaits_a_read,
+    loop_awaits_a_write,
+    body_awaits_a_write,
+]
 IN_ONE_STYLE = [
     called_functions,
     pushed_and_popped,
@@ -298,7 +361,7 @@ def write(root, program, style):
 
 
 if __name__ == "__main__":
-    for each in IN_EVERY_STYLE:
+    for each in IN_EVERY_STYLE + IN_FRAMES:
         write(Path(sys.argv[1]), each, "frames")
     for each in IN_EVERY_STYLE + IN_ONE_STYLE:
         write(Path(sys.argv[1]), each, "functional")

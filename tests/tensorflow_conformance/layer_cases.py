@@ -132,6 +132,36 @@ LAYERS = [
         for name in ("Softmax", "LogSoftmax")
         for dtype, tolerance in (("float32", 1e-5), ("float64", 1e-12), ("float16", 2e-3))
     ),
+    *(
+        op(name, IMAGES[:1], *size, [[0, 0], [2, 1], [1, 3], [0, 0]], FILTER, mode=mode, **more)
+        for name, size, resizing in (
+            ("FusedPadConv2D", [], {}),
+            ("FusedResizeAndPadConv2D", [[11, 5]], {}),
+            ("FusedResizeAndPadConv2D", [[4, 13]], {"resize_align_corners": True}),
+        )
+        for mode, more in (
+            ("REFLECT", {"strides": [1, 1, 1, 1], "padding": "VALID"} | resizing),
+            ("SYMMETRIC", SAME | resizing),
+        )
+    ),
+    # TensorFlow's fused kernel may answer for every image with the first one's result.
+    op(
+        "FusedPadConv2D", IMAGES, [[0, 0], [2, 1], [1, 3], [0, 0]], FILTER, mode="REFLECT", **SAME
+    ).like(
+        lambda tf, x, widths, kernel: tf.nn.conv2d(tf.pad(x, widths, "REFLECT"), kernel, **SAME)
+    ),
+    *(
+        op("CTCGreedyDecoder", floats(9, 4, 3), i32([9, 0, 4, 7]), **attributes)
+        for attributes in (
+            {},
+            {"merge_repeated": True},
+            {"merge_repeated": True, "blank_index": 0},
+            {"blank_index": -2},
+        )
+    ),
+    op("CTCGreedyDecoder", floats(3, 2, 1), i32([3, 2])),
+    op("CTCGreedyDecoder", floats(3, 2, 4), i32([3, 4])).fails("index 4"),
+    op("CTCGreedyDecoder", floats(3, 2, 4), i32([3, 3]), blank_index=4).fails("class 4"),
     op("SoftmaxCrossEntropyWithLogits", floats(3, 4), np.full((3, 4), 0.25, "float32")),
     op("SparseSoftmaxCrossEntropyWithLogits", floats(3, 4), i64([3, 0, 1])),
     op("SparseSoftmaxCrossEntropyWithLogits", floats(1, 4), i64([4])).fails("index 4"),

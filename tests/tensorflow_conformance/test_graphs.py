@@ -64,3 +64,6 @@ def test_the_advice_on_converting_works(tmp_path):
             [tensor] = daemon.client.get_model_metadata(model).inputs
             [found] = daemon.infer(model, {tensor.name: np.array(x, np.float32)}).values()
             np.testing.assert_allclose(found, y, rtol=1e-5, err_msg=model)
+        for recurrent in ("saved_model", "keras", "h5"):
+            [output] = daemon.client.get_model_metadata(recurrent).outputs
+            assert output.shape == [-1, 2], recurrent

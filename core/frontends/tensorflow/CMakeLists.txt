@@ -21,7 +21,7 @@ predictd_library(predictd_tensorflow
   SOURCES
     builtins.cc endpoints.cc entries.cc foreign_files.cc frames.cc graph_def.cc load.cc nodes.cc
     outline.cc random.cc read_graph_def.cc read_tfjs.cc schedule.cc shards.cc tensor_arrays.cc
-    tensor_lists.cc tensorflow.cc translate.cc wiring.cc writer.cc ${stem}.pb.cc
+    tensor_lists.cc tensorflow.cc translate.cc wiring.cc write_order.cc writer.cc ${stem}.pb.cc
   PUBLIC predictd_graph
   PRIVATE predictd_flow predictd_tensorflow_operators absl::strings PkgConfig::protobuf_runtime
           simdjson::simdjson)

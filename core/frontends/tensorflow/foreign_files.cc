@@ -14,8 +14,8 @@ constexpr size_t kHeadBytes = 4096;
 constexpr std::string_view kFreezeSavedModel =
     "`import tensorflow as tf; from tensorflow.python.framework.convert_to_constants import "
     "convert_variables_to_constants_v2 as freeze; m = tf.saved_model.load(FOLDER); "
-    "tf.io.write_graph(freeze(m.signatures['serving_default']).graph, '.', 'model.graphdef', "
-    "as_text=False)`";
+    "g = freeze(m.signatures['serving_default']).graph.as_graph_def(add_shapes=True); "
+    "tf.io.write_graph(g, '.', 'model.graphdef', as_text=False)`";
 
 absl::Status IsSavedModel() {
   return Unsupported("this is a SavedModel; convert it to a frozen GraphDef in Python: ",

@@ -13,7 +13,13 @@ constexpr size_t kMaxCallDepth = 64;
 
 constexpr SlotType kBool[] = {DType::kBool};
 
+// `type` is a dtype, or an attribute and perhaps its default: "output_dtype=int64".
 SlotType TypeNamed(const Node& node, std::string_view type) {
+  if (const size_t sign = type.find('='); sign != std::string_view::npos) {
+    const DType* stated = node.Find<DType>(type.substr(0, sign));
+    if (stated != nullptr) return *stated;
+    type.remove_prefix(sign + 1);
+  }
   for (const DType dtype : {DType::kInt32, DType::kInt64, DType::kFloat32}) {
     if (type == ToString(dtype)) return dtype;
   }

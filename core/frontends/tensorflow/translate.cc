@@ -1,9 +1,9 @@
 #include "core/frontends/tensorflow/translate.h"
 
 #include <algorithm>
-#include <set>
 
 #include "core/frontends/tensorflow/nodes.h"
+#include "core/frontends/tensorflow/write_order.h"
 
 namespace predictd::tensorflow {
 namespace {
@@ -26,7 +26,8 @@ class Scope {
         writer_(context.writer),
         wiring_(wiring),
         schedule_(schedule),
-        outputs_(wiring.vertices.size()) {}
+        outputs_(wiring.vertices.size()),
+        stands_for_write_(FollowersOfLooseWrites(wiring)) {}
 
   void Give(int vertex, Slot slot) { outputs_[vertex] = {{slot}}; }
   // Gives the function's results.
@@ -36,7 +37,7 @@ class Scope {
  private:
   Slot Read(Edge edge);
   Slots ReadAll(const std::vector<Edge>& edges);
-  Slots Awaited(int number);
+  Slots Awaited(const Vertex& vertex, int frame);
   Slots After(const Vertex& vertex, Slots values, const Slots& awaited);
   void Refuse(int vertex, const absl::Status& reason, const Slots& inputs);
 
@@ -56,8 +57,8 @@ class Scope {
   const Wiring& wiring_;
   const Schedule& schedule_;
   std::vector<Outputs> outputs_;
-  std::set<int> waiters_;  // Vertices whose first output stands for a write that they awaited.
-  std::map<Edge, Slot> exported_;  // How the results of guarded runs are known outside them.
+  std::vector<bool> stands_for_write_;  // Whether each vertex's first output comes after one.
+  std::map<Edge, Slot> exported_;       // How the results of guarded runs are known outside them.
 };
 
 Slot Scope::Read(Edge edge) {
@@ -77,15 +78,14 @@ Slots Scope::ReadAll(const std::vector<Edge>& edges) {
 }
 
 // Only a TensorArray changes in place, so a control input counts only if it stands for a write.
-Slots Scope::Awaited(int number) {
+// `frame` is where the vertex takes its inputs from.
+Slots Scope::Awaited(const Vertex& vertex, int frame) {
   const Frames& frames = schedule_.frames;
   Slots awaited;
-  for (const Edge control : wiring_.vertices[number].controls) {
-    if (frames.homes[control.vertex] != frames.homes[number]) continue;
+  for (const Edge control : vertex.controls) {
+    if (frames.homes[control.vertex] != frame || outputs_[control.vertex].slots.empty()) continue;
     const int source = frames.SourceOf({control.vertex, 0}).vertex;
-    const Vertex& vertex = wiring_.vertices[source];
-    const bool is_write = vertex.kind == Kind::kHost && vertex.builtin->outputs.starts_with("flow");
-    if (is_write || waiters_.contains(control.vertex)) {
+    if (IsArrayWrite(wiring_.vertices[source]) || stands_for_write_[control.vertex]) {
       awaited.push_back(Read(exported_.contains(control) ? control : Edge{control.vertex, 0}));
     }
   }
@@ -173,14 +173,14 @@ void Scope::WriteVertex(int number) {
   const Vertex& vertex = wiring_.vertices[number];
   if (!outputs_[number].slots.empty()) return;  // It was given, or is a free constant.
   Slots inputs = ReadAll(vertex.inputs);
-  const Slots awaited = Awaited(number);
+  const Slots awaited = Awaited(vertex, schedule_.frames.homes[number]);
   const bool waits_first = !awaited.empty() && !inputs.empty();
   if (waits_first) inputs = After(vertex, std::move(inputs), awaited);
   absl::StatusOr<Slots> slots = vertex.kind == Kind::kMerge ? WriteMerge(number, inputs)
                                                             : context_.nodes.Write(vertex, inputs);
   if (!slots.ok()) return Refuse(number, slots.status(), inputs);
   if (!awaited.empty()) {
-    waiters_.insert(number);
+    stands_for_write_[number] = true;
     if (!waits_first || slots->empty()) {
       slots = After(vertex, slots->empty() ? Slots{writer_.Dead()} : *slots, awaited);
     }
@@ -193,7 +193,12 @@ void Scope::WriteLoop(int number) {
   if (loop.exits.empty()) return;
   Slots entered;
   for (const int enter : loop.enters) {
-    entered.push_back(Read(wiring_.vertices[enter].inputs[0]));
+    const Vertex& vertex = wiring_.vertices[enter];
+    entered.push_back(Read(vertex.inputs[0]));
+    if (const Slots awaited = Awaited(vertex, loop.parent); !awaited.empty()) {
+      entered.back() = After(vertex, {entered.back()}, awaited)[0];
+      stands_for_write_[enter] = true;
+    }
     Give(enter, entered.back());
   }
   if (!loop.condition) {

@@ -276,6 +276,42 @@ Formula InTopK(Attributes& attributes) {
 
 Value InTopKV2(const Call& call) { return IsInTop(call, AsIndices(ScalarOf(call, call[2], "k"))); }
 
+// Takes the best class of each step of scores [time, N, classes]. Those that remain without blanks
+// and repeats are a sparse matrix, with a row for each sequence.
+Formula CtcGreedyDecoder(Attributes& attributes) {
+  const bool merges = attributes.Bool("merge_repeated", false);
+  return [merges, blank = attributes.Int("blank_index", -1)](const Call& call) -> Results {
+    RequireRank(call, call[0], 3, "scores");
+    const Value scores = MoveAxis(call[0], 0, 1);
+    const int64_t rows = scores.dim(0);
+    const int64_t steps = scores.dim(1);
+    const int64_t classes = scores.dim(2);
+    RequireShape(call, call[1], {rows}, "sequence lengths");
+    call.Require(steps > 0 && blank >= -classes && blank < classes,
+                 "expected a step or more, and a class ", blank, " for the blank, found ",
+                 call[0].type());
+    const Value lengths =
+        CheckedIndices(Apply(UnaryKind::kRelu, call[1]), steps + 1, IndexMode::kRefuse);
+    const Value best = RemoveAxis(TopIndices(scores, 2, 1, /*descending=*/true), 2);
+    const Value is_inside = Less(Places(best, 1), InsertAxis(lengths, 1));
+    Value is_kept = is_inside * NotEqual(best, Number(best, blank < 0 ? blank + classes : blank));
+    if (merges) {
+      is_kept =
+          is_kept * NotEqual(best, Slice(PadWith(Number(best, -1), best, 1, 1, 0), 1, 0, steps));
+    }
+    const Value counts = CumulativeSum(is_kept, 1);
+    const Value all_counts = PadWith(Number(counts, 0), Flatten(counts, 0), 0, 1, 0);
+    const Value longest = Reduce(ReduceKind::kMaximum, all_counts, {0}, true);
+    const Value top = Reduce(ReduceKind::kMaximum, scores, {2}, false);
+    const Value places = flow::NonZeroCoordinates(call, is_kept);
+    const Value columns = GatherNd(counts, places, IndexMode::kClamp) - 1;
+    return {Stack(std::array{Entry(places, 1, 0), columns}, 1),
+            GatherNd(best, places, IndexMode::kClamp),
+            Concat(std::array{Integers(call.builder(), {rows}), longest}, 0),
+            SumOver(Select(is_inside, top, Number(top, 0)), {1}, true) * -1};
+  };
+}
+
 using enum Category;
 
 constexpr std::string_view kScatterInputs = "tensor indices updates";
@@ -314,6 +350,10 @@ constexpr Operator kRows[] = {
      "data partitions", DynamicPartition, GradientSupport::kNone, "outputs[num_partitions]"},
     {"DynamicStitch", kJoiningAndSplitting, "Merges entries by their places.", "indices... data...",
      Plain<DynamicStitch>, GradientSupport::kNone, "merged", "ParallelDynamicStitch"},
+
+    {"CTCGreedyDecoder", kSequence, "The best class of each step, without the blanks.",
+     "inputs sequence_length", CtcGreedyDecoder, GradientSupport::kNone,
+     "decoded_indices:int64 decoded_values:int64 decoded_shape:int64 log_probability:T=float32"},
 
     {"Where", kSorting, "The coordinates of all but zeros.", "input", Plain<Where>,
      GradientSupport::kNone, "index:int64"},

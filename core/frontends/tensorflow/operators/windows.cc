@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/frontends/tensorflow/operators/families.h"
 #include "core/frontends/tensorflow/operators/rows.h"
 #include "core/graph/spatial.h"
 
@@ -189,6 +190,51 @@ Formula FusedConv(Attributes& attributes) {
   };
 }
 
+// Another operator, as a step within a formula.
+class Step {
+ public:
+  // A fault in `settings` counts as one of `attributes`.
+  Step(Attributes& attributes, std::string_view op, const flow::AttributeMap& settings) {
+    const absl::StatusOr<Formula> formula = Configure(*FindOperator(op), settings, 2);
+    attributes.Fail(formula.status());
+    formula_ = formula.value_or(Formula());
+  }
+
+  Value operator()(const Call& call, Value first, Value second) const {
+    const std::optional<Value> inputs[] = {first, second};
+    ElementsOf elements(call);
+    return formula_(Call(call.builder(), inputs, elements))[0];
+  }
+
+ private:
+  struct ElementsOf final : flow::Elements {
+    explicit ElementsOf(const Call& outer) : call(outer) {}
+    std::optional<Tensor> Find(Value value) override { return call.Known(value); }
+    Value Keep(Value value) override { return call.Keep(value); }
+
+    const Call& call;
+  };
+
+  Formula formula_;
+};
+
+// What TensorFlow's optimize_for_inference makes of a convolution after a MirrorPad or a resize.
+template <bool kResizes>
+Formula FusedPadConv(Attributes& attributes) {
+  const bool aligns = kResizes && attributes.Bool("resize_align_corners", false);
+  const std::string mode(attributes.Choice("mode", {"REFLECT", "SYMMETRIC"}));
+  const std::string padding(attributes.Choice("padding", {"VALID", "SAME"}));
+  const Step resize(attributes, "ResizeBilinear", {{"align_corners", int64_t{aligns}}});
+  const Step pad(attributes, "MirrorPad", {{"mode", mode}});
+  const Step conv(attributes, "Conv2D",
+                  {{"strides", attributes.Ints("strides")}, {"padding", padding}});
+  return [=](const Call& call) {
+    const Value x = kResizes ? resize(call, call[0], call[1]) : call[0];
+    const int last = call.size() - 1;
+    return conv(call, pad(call, x, call[last - 1]), call[last]);
+  };
+}
+
 template <int kAxes, Filters kFilters>
 Formula ConvBackprop(Attributes& attributes) {
   return [conv = Convolution(attributes, kAxes, kFilters)](const Call& call) {
@@ -309,6 +355,10 @@ constexpr Operator kRows[] = {
     {"_FusedDepthwiseConv2dNative", kNeuralNetwork,
      "DepthwiseConv2dNative, then a bias and an activation.", "input filter args...?",
      FusedConv<kDepthwise>, GradientSupport::kFull, "output", "FusedDepthwiseConv2dNative"},
+    {"FusedPadConv2D", kNeuralNetwork, "MirrorPad, then Conv2D.", "input paddings filter",
+     FusedPadConv<false>},
+    {"FusedResizeAndPadConv2D", kNeuralNetwork, "ResizeBilinear, then MirrorPad and Conv2D.",
+     "input size paddings filter", FusedPadConv<true>},
     {"Conv2DBackpropInput", kNeuralNetwork, "The transpose of Conv2D.", kBackpropInputs,
      ConvBackprop<2, kDense>},
     {"Conv3DBackpropInputV2", kNeuralNetwork, "The transpose of Conv3D.", kBackpropInputs,
