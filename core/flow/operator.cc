@@ -80,7 +80,8 @@ bool Attributes::Bool(std::string_view name, bool fallback) {
 }
 
 std::string Attributes::String(std::string_view name, std::optional<std::string> fallback) {
-  return Find<std::string>(name, "string", fallback).value_or(fallback.value_or(""));
+  const std::string otherwise = fallback.value_or("");
+  return Find<std::string>(name, "string", std::move(fallback)).value_or(otherwise);
 }
 
 std::string_view Attributes::Choice(std::string_view name,
