@@ -125,7 +125,7 @@ Slots ScriptBuilder::While(Origin origin, const Slots& first_states, const LoopP
 }
 
 void ScriptBuilder::Name(std::string name, Slot slot) {
-  if (slot != kAbsent) script_.names.try_emplace(std::move(name), slot);
+  if (slot != kAbsent) script_.names.insert(std::pair(std::move(name), slot));
 }
 
 absl::StatusOr<Script> ScriptBuilder::Finish() && {
