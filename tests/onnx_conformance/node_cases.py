@@ -26,7 +26,7 @@ _PLAIN_TYPES = {
 
 # NumPy's float32 transform left 1.9e-7 where these results have a 0, which is above their own
 # tolerance. The standard's reference implementation makes them again, in float64.
-_MISROUNDED = ("test_dft_inverse", "test_dft_inverse_opset19")
+MISROUNDED = ("test_dft_inverse", "test_dft_inverse_opset19")
 
 
 @dataclass
@@ -62,7 +62,7 @@ def _array(value: Any) -> Any:
 def _convert(test: Any) -> Case:
     graph = test.model.graph
     ((inputs, outputs),) = test.data_sets
-    if test.name in _MISROUNDED:
+    if test.name in MISROUNDED:
         wide = dict(
             zip([x.name for x in graph.input], [inputs[0].astype(float), *inputs[1:]], strict=True)
         )

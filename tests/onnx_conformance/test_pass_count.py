@@ -8,7 +8,7 @@ import onnxruntime
 from onnx import helper
 
 from harness.paths import ROOT
-from onnx_conformance.node_cases import Case, all_cases
+from onnx_conformance.node_cases import MISROUNDED, Case, all_cases
 from onnx_conformance.serving import runtime_session
 from onnx_conformance.test_node_cases import expected_refusal
 
@@ -52,6 +52,8 @@ def test_documented_counts():
         f"onnx {onnx.__version__} has {len(all_cases())} node tests",
         f"{len(plain)} of them",
         row("predictd", ours),
+        f"predictd passes {ours.count('passed') - len(MISROUNDED)} ",
+        *MISROUNDED,
         row(f"ONNX Runtime {onnxruntime.__version__}", list(map(outcome_on_runtime, plain))),
     ]
     page = (ROOT / "docs/compatibility.md").read_text()
