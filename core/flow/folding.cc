@@ -24,9 +24,9 @@ ConstantGraph WeightGraph(std::string_view name, const Tensor& weight) {
 
 const Node& ResultOf(const Graph& constant) { return constant[constant.outputs[0]]; }
 
-absl::StatusOr<Tensor> Evaluate(const Graph& constant) {
+absl::StatusOr<Tensor> Evaluate(const Graph& constant, size_t max_bytes) {
   if (const auto* leaf = ResultOf(constant).As<ops::Constant>()) return leaf->value;
-  return cpu::EvaluateConstant(constant, constant.outputs[0], kMaxFoldedBytes);
+  return cpu::EvaluateConstant(constant, constant.outputs[0], max_bytes);
 }
 
 Value Import(const Graph& constant, GraphBuilder& builder) {
@@ -48,7 +48,7 @@ absl::StatusOr<Tensor> Folder::Evaluate(NodeId id) {
   const Node& node = builder_.node(id);
   if (const auto* leaf = node.As<ops::Constant>()) return leaf->value;
   PD_ASSIGN_OR_RETURN(const Graph expression, ExpressionOf(id));
-  PD_ASSIGN_OR_RETURN(Tensor value, flow::Evaluate(expression));
+  PD_ASSIGN_OR_RETURN(Tensor value, flow::Evaluate(expression, kMaxFoldedBytes));
   if (value.bytes().size() <= kMaxLiteralBytes) {
     folded_.try_emplace(id, ops::Constant{value, *node.constant_key}, NodeIds(), node.type,
                         node.origin, node.constant_key);

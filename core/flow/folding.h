@@ -15,7 +15,7 @@ using ConstantGraph = std::shared_ptr<const Graph>;
 ConstantGraph WeightGraph(std::string_view name, const Tensor& weight);
 
 const Node& ResultOf(const Graph& constant);
-absl::StatusOr<Tensor> Evaluate(const Graph& constant);
+absl::StatusOr<Tensor> Evaluate(const Graph& constant, size_t max_bytes);
 Value Import(const Graph& constant, GraphBuilder& builder);
 
 // Computes constant nodes of one builder with the CPU's kernels, each once.

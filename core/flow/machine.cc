@@ -21,17 +21,6 @@ size_t BytesOf(const Cell& cell) {
   return object != nullptr && *object != nullptr ? (*object)->bytes() : 0;
 }
 
-absl::StatusOr<Datum> DatumOf(Cell cell) {
-  if (const auto* constant = std::get_if<ConstantGraph>(&cell)) return Evaluate(**constant);
-  return std::get<Datum>(std::move(cell));
-}
-
-absl::StatusOr<Tensor> TensorOf(const Cell& cell) {
-  PD_ASSIGN_OR_RETURN(Datum datum, DatumOf(cell));
-  if (Tensor* tensor = std::get_if<Tensor>(&datum)) return std::move(*tensor);
-  return Invalid("expected a tensor, found ", ToString(datum));
-}
-
 class Machine final : public Executable {
  public:
   Machine(const ScriptParts& parts, Route route, std::vector<std::string> output_names,
@@ -138,6 +127,20 @@ class Runner {
 
  private:
   const Cell& At(Slot slot) const { return machine_.parts.At(state_, slot); }
+
+  // A request may have decided a constant's size, so the run's limit holds for it too.
+  absl::StatusOr<Datum> DatumOf(Cell cell) const {
+    if (const auto* constant = std::get_if<ConstantGraph>(&cell)) {
+      return Evaluate(**constant, max_bytes_);
+    }
+    return std::get<Datum>(std::move(cell));
+  }
+
+  absl::StatusOr<Tensor> TensorOf(const Cell& cell) const {
+    PD_ASSIGN_OR_RETURN(Datum datum, DatumOf(cell));
+    if (Tensor* tensor = std::get_if<Tensor>(&datum)) return std::move(*tensor);
+    return Invalid("expected a tensor, found ", ToString(datum));
+  }
 
   void Store(Slot slot, Cell cell) {
     held_bytes_ -= charged_[slot];

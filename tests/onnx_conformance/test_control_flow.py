@@ -5,6 +5,7 @@ import pytest
 
 from harness.calls import Call
 from harness.paths import SIMULATED_GPUS
+from harness.properties import properties
 from onnx_conformance.graphs import floats, int64, parse
 from onnx_conformance.serving import Server, message_of
 
@@ -158,6 +159,18 @@ def test_loop_stops_at_the_iteration_limit(tmp_path):
 
         assert "--max-loop-iterations" in message_of(lambda: run(51))
         assert run(50)["y"] == floats(1)
+
+
+def test_a_constant_whose_size_the_request_decides_is_within_the_scratch_limit(tmp_path):
+    model = parse("g (int64[2] size) => (float[?, ?] y) { y = ConstantOfShape (size) }")
+    limited = Server(tmp_path, "--max-scratch-bytes", "1048576")
+    with limited, limited.serving(model) as name:
+
+        def run(rows: int):
+            return limited.daemon.infer(name, {"size": int64([rows, 1024])})
+
+        assert "--max-scratch-bytes" in message_of(lambda: run(257))
+        assert run(256)["y"].shape == (256, 1024)
 
 
 @pytest.mark.parametrize("ending", ["cancelled", "expired"])
@@ -392,7 +405,7 @@ def test_loops_and_sequences_run_on_a_gpu(tmp_path):
 def test_normal_noise_is_drawn_anew_for_each_iteration_and_run(server: Server):
     model = parse("""
         noise (int64 n, double[N] x) => (float[?, 5000] draws, double[N] like) {
-          like = RandomNormalLike <mean = 3.0, scale = 0.5> (x)
+          like = RandomNormalLike <mean = 3.0, scale = 0.5, seed = 1.0> (x)
           draws = Loop (n, "") <body = step (int64 i, bool on) => (bool on, float[5000] z) {
             z = RandomNormal <shape = [5000]> ()
           }>
@@ -404,5 +417,17 @@ def test_normal_noise_is_drawn_anew_for_each_iteration_and_run(server: Server):
     for numbers in (first["draws"], (first["like"] - 3) / 0.5):
         assert (numbers.mean(), numbers.std()) == pytest.approx((0, 1), abs=0.08)
     assert len({row.tobytes() for row in (*first["draws"], *second["draws"])}) == 4
-    seeded = parse("g (float[N] x) => (float[N] y) { y = RandomNormalLike <seed = 1.0> (x) }")
-    assert "attribute 'seed' is not supported" in server.refusal(seeded)
+
+
+def test_noise_of_a_fixed_shape_is_not_folded_and_passes_the_check_of_a_gpu(tmp_path):
+    model = parse("""
+        noisy (float[1, 64] x) => (float[1, 64] y) {
+          z = RandomNormal <shape = [1, 64]> ()
+          t = Tanh (z)
+          y = Add (x, t)
+        }""")
+    gpu = Server(tmp_path, "--device", "cuda:0", env=SIMULATED_GPUS)
+    with gpu, gpu.serving(model) as name:
+        first, second = (gpu.daemon.infer(name, {"x": floats(1, 64)})["y"] for _ in range(2))
+        assert properties(gpu.daemon, name)["batching"] == "off"
+    assert not np.array_equal(first, second)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
+from harness.properties import properties
 from onnx_conformance.graphs import floats, int64
 from onnx_conformance.one_node import OneNode, Stored, node
 from onnx_conformance.serving import Server
@@ -59,7 +60,8 @@ def old_operator_sets() -> Iterator[OneNode]:
 
 
 def shapes_and_indices() -> Iterator[OneNode]:
-    for start, end, step in [(-1, LOWEST, -1), (-9, -9, -2), (HIGHEST, 0, LOWEST), (3, 1, 1)]:
+    backwards = [(-1, end, -1) for end in (LOWEST, HIGHEST, 2**31 - 1, 99)]
+    for start, end, step in [*backwards, (-9, -9, -2), (HIGHEST, 0, LOWEST), (3, 1, 1)]:
         yield node("Slice", 13, CUBE, [start], [end], [2], [step])
         yield node("Slice", 13, CUBE, int64([start]), int64([end]), [2], [step])
     yield node("Slice", 13, CUBE, int64([1, -3]), [2, 3], [0, -1], [1, 2])
@@ -67,7 +69,8 @@ def shapes_and_indices() -> Iterator[OneNode]:
     yield node("Reshape", 13, floats(0, 3, 4), [-1, 2])
     yield node("Expand", 13, floats(3, 1), [2, 1, 0])
     yield node("Tile", 13, CUBE, [2, 0, 1])
-    yield node("Concat", 13, floats(2, 0, 4), CUBE, axis=-2)
+    for empty in (floats(2, 0, 4), floats(1, 0, 4), floats(0, 0, 0)):
+        yield node("Concat", 13, empty, CUBE, axis=-2)
     yield node("Gather", 13, CUBE, np.zeros((0, 2), np.int32), axis=1)
     yield node("GatherElements", 13, CUBE, integers(np.int32, -3, 3, 1, 5, 2), axis=1)
     yield node("GatherND", 13, CUBE, integers(np.int64, -3, 3, 2, 5, 1), batch_dims=1)
@@ -103,6 +106,8 @@ def arithmetic() -> Iterator[OneNode]:
         yield node("Pow", 13, CUBE, exponent)
     for op in ("Mean", "Max", "L2"):
         yield node(f"Reduce{op}", 18, whole.astype(np.int32), [1])
+    yield node("ReduceMean", 18, np.full((2, 49), [[2**30], [-1]], np.int32), [1])
+    yield node("ReduceMean", 18, np.full((1, 3), 2**62), [1])
     yield node("ReduceMin", 18, np.zeros((2, 0), np.int64), [1])
     yield node("ReduceSum", 13, floats(0, 3), [1], keepdims=0)
     yield node("Cast", 13, CUBE * 9, to=TensorProto.INT32)
@@ -158,6 +163,8 @@ def resizing() -> Iterator[OneNode]:
         [2, 4, 10, 5],
         coordinate_transformation_mode="tf_half_pixel_for_nn",
     )
+    for mode, scale in itertools.product(("nearest", "linear"), (1.1, 2.0)):
+        yield node("Resize", 13, IMAGES, None, [1.0, 1.0, 1.1, scale], mode=mode)
     yield node("Resize", 18, IMAGES, None, [0.3, 1.4], axes=[2, 3], mode="linear", antialias=1)
     yield node("Resize", 13, integers(np.uint8, 0, 255, 1, 3, 4, 2), None, [1.0, 2.0, 2.0, 1.0])
     for mode, outside, aligns in itertools.product(
@@ -288,3 +295,16 @@ LAYERS = [
 @pytest.mark.parametrize("case", LAYERS, ids=lambda case: case.label)
 def test_layer_is_batched(server: Server, case: OneNode):
     server.compare(case.model, case.inputs, is_batched=True)
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_usual", "batching"), [(64, False, "on"), (65, False, "off"), (65, True, "on")]
+)
+def test_a_long_recurrent_layer_is_batched_only_in_its_usual_form(
+    server: Server, steps: int, is_usual: bool, batching: str
+):
+    settings = {"layout": 1, "linear_before_reset": int(is_usual)}
+    case = node("GRU", 14, floats(2, steps, 2), weights(1, 6, 2), weights(1, 6, 2), **settings)
+    with server.serving(case.model) as name:
+        server.daemon.infer(name, case.inputs)
+        assert properties(server.daemon, name)["batching"] == batching

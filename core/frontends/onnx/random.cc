@@ -16,8 +16,8 @@ struct Noise {
   std::optional<DType> dtype;  // Nothing for that of the input.
 };
 
-// A `seed` is left unread, and so refused: no two runtimes draw the same numbers from one.
 Noise ReadNoise(flow::Attributes& attributes) {
+  attributes.Ignore("seed");  // No two runtimes draw the same numbers from one.
   Noise noise{attributes.Float("mean", 0), attributes.Float("scale", 1)};
   if (const std::optional<int64_t> number = attributes.OptionalInt("dtype")) {
     const absl::StatusOr<DType> dtype = DTypeFromNumber(*number);

@@ -25,7 +25,7 @@ Value Extreme(ReduceKind kind, Value x, const Shape& axes, Value identity) {
 }
 
 Value Total(Value x, const Shape& axes) { return SumOver(x, axes, true); }
-Value Average(Value x, const Shape& axes) { return Mean(x, axes, true); }
+Value Average(Value x, const Shape& axes) { return Mean(InFloats(x), axes, true); }
 Value Product(Value x, const Shape& axes) { return Reduce(ReduceKind::kProduct, x, axes, true); }
 Value SumOfMagnitudes(Value x, const Shape& axes) { return Total(Abs(x), axes); }
 Value SumOfSquares(Value x, const Shape& axes) { return Total(Square(x), axes); }

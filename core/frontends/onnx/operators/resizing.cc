@@ -134,6 +134,9 @@ Value Extrapolate(const Resizing& resizing, Value y, int axis, const Stretch& st
 }
 
 Value Resized(const Call& call, const Resizing& resizing, std::span<const Stretch> stretches) {
+  // ONNX Runtime and PyTorch copy when the scales are too near 1 to change any size.
+  const auto keeps_size = [](const Stretch& stretch) { return stretch.from == stretch.to; };
+  if (!resizing.crops() && std::ranges::all_of(stretches, keeps_size)) return call[0];
   const DType dtype = call[0].dtype();
   const bool interpolates = resizing.mode != "nearest";
   Value x = call[0];
@@ -145,7 +148,7 @@ Value Resized(const Call& call, const Resizing& resizing, std::span<const Stretc
     if (!stretch.changes()) continue;
     call.Require(stretch.to <= kMaxTaps && (stretch.from > 0 || stretch.to == 0),
                  "cannot resize axis ", axis, " from ", stretch.from, " to ", stretch.to,
-                 " entries");
+                 " entries", stretch.from > 0 ? Text(", above the limit of ", kMaxTaps) : "");
     if (stretch.to == 0) {
       x = Slice(x, axis, 0, 0);
       continue;

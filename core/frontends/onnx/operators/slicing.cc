@@ -12,6 +12,13 @@ namespace {
 
 using namespace arrays;
 
+// ONNX Runtime reads the largest int32 or int64 as "no end" even for a negative step.
+Value BackwardEnd(Value end) {
+  const auto is = [&](int64_t number) { return Equal(end, Integers(end.builder(), {number})); };
+  return Select(is(std::numeric_limits<int32_t>::max()) + is(std::numeric_limits<int64_t>::max()),
+                Lowest(end.builder(), DType::kInt64), end);
+}
+
 Value SliceBetween(const Call& call, Value starts, Value ends, const std::optional<Shape>& named) {
   const Value x = call[0];
   RequireRank(call, "starts", starts, 1);
@@ -24,11 +31,13 @@ Value SliceBetween(const Call& call, Value starts, Value ends, const std::option
   std::vector<flow::AxisSlice> slices;
   for (int i = 0; i < count; ++i) {
     Value begin = Slice(starts, 0, i, 1);
-    // Going backwards from before the axis, ONNX starts at its first entry. Python takes nothing.
+    Value end = Slice(ends, 0, i, 1);
     if (steps[i] < 0) {
+      // From before the axis, ONNX starts at its first entry. Python takes nothing.
       begin = Maximum(Cast(begin, DType::kInt64), Integers(call.builder(), {-x.dim(axes[i])}));
+      end = BackwardEnd(Cast(end, DType::kInt64));
     }
-    slices.push_back({axes[i], begin, Slice(ends, 0, i, 1), steps[i]});
+    slices.push_back({axes[i], begin, end, steps[i]});
   }
   return Detached(call, flow::StridedSlice(call, x, slices), x);
 }
@@ -82,9 +91,23 @@ Formula Split(Attributes& attributes) {
   };
 }
 
+// As in ONNX Runtime, a part that adds no entries need not match in its other sizes. A decoder's
+// first step may be given such a cache.
 Formula Join(Attributes& attributes) {
-  const int64_t axis = attributes.Int("axis");
-  return [=](const Call& call) { return Concat(call.From(0), axis); };
+  const int64_t given_axis = attributes.Int("axis");
+  return [=](const Call& call) {
+    std::vector<Value> parts = call.From(0);
+    const auto elements = [](Value part) { return part.shape().elements(); };
+    const Value largest = std::ranges::max(parts, {}, elements);
+    const int axis = largest.Axis(given_axis);
+    for (Value& part : parts) {
+      if (elements(largest) > 0 && part.rank() == largest.rank() && part.dim(axis) == 0) {
+        const Shape fitting = largest.shape().With(axis, 0);
+        if (part.shape() != fitting) part = Reshape(part, fitting);
+      }
+    }
+    return Concat(parts, axis);
+  };
 }
 
 // What lies beyond an axis: its own entries, or else `filler`.
