@@ -48,6 +48,15 @@ absl::StatusOr<std::vector<NamedTensor>> RunOnce(const std::shared_ptr<const Mod
   return outputs;
 }
 
+// A symbol whose layers have no weights needs no params file.
+absl::StatusOr<Program> LoadLocated(const LocatedModel& located) {
+  if (located.files.ok()) return LoadProgram(*located.files);
+  if (located.lone_graph_path.empty()) return located.files.status();
+  absl::StatusOr<Program> program = LoadProgram({.graph_path = located.lone_graph_path});
+  if (!program.ok()) return located.files.status();
+  return program;
+}
+
 }  // namespace
 
 absl::Status CheckDeviceName(const std::string& name) {
@@ -100,8 +109,7 @@ absl::StatusOr<LocatedModel> ChooseModel(const Options& options) {
 absl::StatusOr<LocalModel> LoadLocalModel(const Options& options) {
   PD_ASSIGN_OR_RETURN(const LocatedModel located, ChooseModel(options));
   Warn(located.warnings);
-  PD_RETURN_IF_ERROR(located.files.status());
-  PD_ASSIGN_OR_RETURN(Program loaded, LoadProgram(*located.files));
+  PD_ASSIGN_OR_RETURN(Program loaded, LoadLocated(located));
   Warn(loaded.warnings);
   return LocalModel{located, std::make_shared<const Model>(std::move(loaded))};
 }

@@ -249,6 +249,8 @@ def test_pooling_with_only_global_and_avg_is_labelled_and_runs(tmp_path):
     assert column(describe(tmp_path / "pool"), "summary") == {"pool": "global average pooling"}
     x = np.random.default_rng(0).normal(size=(2, 3, 5, 4)).astype(np.float32)
     np.save(tmp_path / "x.npy", x)
+    (params,) = (tmp_path / "pool").glob("*.params")
+    params.unlink()
     found = outputs_of(ctl("run", tmp_path / "pool", "--input", tmp_path / "x.npy", "--json"))
     np.testing.assert_allclose(found["pool_output"], x.mean((2, 3), keepdims=True), atol=1e-6)
 

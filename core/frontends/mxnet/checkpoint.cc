@@ -39,8 +39,10 @@ absl::StatusOr<Program> LoadCheckpoint(const std::string& symbol_path,
 absl::StatusOr<Program> LoadCheckpoint(const std::string& symbol_path,
                                        const std::string& params_path, const FileReader& read) {
   PD_ASSIGN_OR_RETURN(const std::string symbol_json, read(symbol_path));
-  const absl::StatusOr<std::string> params = read(params_path);
-  const Arrays arrays = params.ok() ? ParseParams(*params) : params.status();
+  const absl::StatusOr<std::string> params =
+      params_path.empty() ? std::string() : read(params_path);
+  Arrays arrays = std::vector<StoredArray>();
+  if (!params_path.empty()) arrays = params.ok() ? ParseParams(*params) : params.status();
   absl::StatusOr<Network> network = ParseNetwork(symbol_json, arrays);
   PD_RETURN_IF_ERROR(WithContext(network.status(), Printable(symbol_path)));
   PD_RETURN_IF_ERROR(params.status());
