@@ -91,7 +91,7 @@ WARNED = [
     ("instance_group { kind: KIND_GPU gpus: 1 count: 2 }", "running on the CPU"),
     (tensor("input", "data", "optional: true"), "optional has no effect"),
     (tensor("input", "softmax_label", "dims: 1"), "only training"),
-    ('backend: "onnxruntime"', "backend has no effect"),
+    ('backend: "pytorch"', "backend has no effect"),
     ('platform: "onnxruntime_onnx"', "the files are mxnet_mxnet"),
     ('name: "another"', "named after its folder"),
     (parameter("precison", "fp16"), "'precison' has no effect"),

@@ -34,7 +34,7 @@ bool HasNoSettings(const Operator& op) {
       "broadcast_greater _greater_equal broadcast_greater_equal _lesser broadcast_lesser "
       "_lesser_equal broadcast_lesser_equal _logical_and broadcast_logical_and _logical_or "
       "broadcast_logical_or _logical_xor broadcast_logical_xor LinearRegressionOutput "
-      "MAERegressionOutput LogisticRegressionOutput ";
+      "MAERegressionOutput LogisticRegressionOutput _contrib_round_ste _contrib_sign_ste ";
   return kNames.find(Text(" ", op.name, " ")) != std::string_view::npos;
 }
 
