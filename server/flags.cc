@@ -16,7 +16,7 @@ std::variant<Flags, Exit> ParseFlags(int argc, const char* const* argv) {
   }
   Flags flags;
   FlagSet set("predictd", PREDICTD_VERSION,
-              "Serves MXNet models over the Open Inference Protocol.");
+              "Serves MXNet, ONNX and TensorFlow models over the Open Inference Protocol.");
   DeclareFlags(set, flags.repository);
   DeclareFlags(set, flags.protocol);
   DeclareFlags(set, flags.scheduler);
