@@ -39,20 +39,17 @@ std::vector<NamedType> OpenOutputs(const Program& program, const Signature& sign
   return outputs;
 }
 
-absl::StatusOr<std::shared_ptr<const Plan>> BuildGradientPlan(const Program& program,
-                                                              const Signature& signature,
-                                                              const StagingContext& context) {
-  PD_ASSIGN_OR_RETURN(Graph graph, LowerGradients(program, signature));
-  auto plan = std::make_shared<Plan>(Plan{.device = context.device, .signature = signature});
-  std::vector<std::string> names = signature.outputs;
-  std::ranges::transform(signature.wrt, std::back_inserter(names), GradientName);
+// Completes `plan` from one graph, whose outputs are the signature's and then its gradients.
+absl::StatusOr<std::shared_ptr<const Plan>> Compile(Plan plan, Graph graph,
+                                                    const StagingContext& context) {
+  std::vector<std::string> names = plan.signature.outputs;
+  std::ranges::transform(plan.signature.wrt, std::back_inserter(names), GradientName);
   for (size_t index = 0; index < names.size(); ++index) {
-    plan->outputs.push_back({names[index], graph[graph.outputs[index]].type});
+    plan.outputs.push_back({std::move(names[index]), graph[graph.outputs[index]].type});
   }
-  plan->row_independence = absl::FailedPreconditionError("gradients may sum over the rows");
-  PD_ASSIGN_OR_RETURN(plan->executable, CompileWithControl(*context.device, std::move(graph),
-                                                           context.constants, context.options));
-  return plan;
+  PD_ASSIGN_OR_RETURN(plan.executable, CompileWithControl(*context.device, std::move(graph),
+                                                          context.constants, context.options));
+  return std::make_shared<Plan>(std::move(plan));
 }
 
 }  // namespace
@@ -60,25 +57,24 @@ absl::StatusOr<std::shared_ptr<const Plan>> BuildGradientPlan(const Program& pro
 absl::StatusOr<std::shared_ptr<const Plan>> BuildPlan(const Program& program,
                                                       const Signature& signature,
                                                       const StagingContext& context) {
-  if (!signature.wrt.empty()) return BuildGradientPlan(program, signature, context);
+  Plan plan{.device = context.device, .signature = signature};
+  if (!signature.wrt.empty()) {
+    PD_ASSIGN_OR_RETURN(Graph gradients, LowerGradients(program, signature));
+    plan.row_independence = absl::FailedPreconditionError("gradients may sum over the rows");
+    return Compile(std::move(plan), std::move(gradients), context);
+  }
   const Segment& segment = *program.segment;
-  auto plan = std::make_shared<Plan>(Plan{.device = context.device, .signature = signature});
   absl::StatusOr<Graph> graph = segment.Lower(signature);
   if (const StagedSegment* staged = AsStaged(segment, graph.status())) {
-    plan->outputs = OpenOutputs(program, signature);
-    plan->is_staged = true;
-    plan->row_independence = graph.status();
-    PD_ASSIGN_OR_RETURN(plan->executable, staged->Stage(signature, context));
-    return plan;
+    plan.outputs = OpenOutputs(program, signature);
+    plan.is_staged = true;
+    plan.row_independence = graph.status();
+    PD_ASSIGN_OR_RETURN(plan.executable, staged->Stage(signature, context));
+    return std::make_shared<Plan>(std::move(plan));
   }
   PD_RETURN_IF_ERROR(graph.status());
-  for (size_t index = 0; index < graph->outputs.size(); ++index) {
-    plan->outputs.push_back({signature.outputs[index], (*graph)[graph->outputs[index]].type});
-  }
-  plan->row_independence = CheckRows(segment, signature, *graph);
-  PD_ASSIGN_OR_RETURN(plan->executable, CompileWithControl(*context.device, *std::move(graph),
-                                                           context.constants, context.options));
-  return plan;
+  plan.row_independence = CheckRows(segment, signature, *graph);
+  return Compile(std::move(plan), *std::move(graph), context);
 }
 
 }  // namespace predictd

@@ -4,15 +4,10 @@
 #include <cmath>
 
 #include "core/tensor/convert.h"
+#include "core/tensor/views.h"
 
 namespace predictd {
 namespace {
-
-absl::StatusOr<Tensor> Zeros(const TensorType& type) {
-  PD_ASSIGN_OR_RETURN(Tensor zeros, Tensor::Allocate(type));
-  std::ranges::fill(zeros.mutable_bytes(), std::byte{0});
-  return zeros;
-}
 
 absl::Status CheckIntegration(const Tensor& input, const IntegrationOptions& options) {
   if (!IsFloat(input.dtype())) {

@@ -2,12 +2,11 @@
 // steps, so an iteration runs one graph: that of the body.
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "core/frontends/onnx/operators/families.h"
 #include "core/frontends/onnx/script_operator.h"
 #include "core/frontends/onnx/sequence.h"
-#include "core/graph/formulas.h"
+#include "core/graph/arrays.h"
 #include "core/tensor/convert.h"
 
 namespace predictd::onnx {
@@ -189,16 +188,7 @@ Slot Entry(const Site& site, Slot tensor, Slot index, Slot length = kAbsent) {
 
 Slot MoveAxis(const Site& site, Slot tensor, int64_t from, int64_t to) {
   if (from == to) return tensor;
-  const auto move = [=](const Call& call) {
-    const Value x = call[0];
-    const int source = x.Axis(from);
-    const int target = x.Axis(to);
-    Shape order(call[0].rank());
-    std::iota(order.begin(), order.end(), 0);
-    order.erase(order.begin() + source);
-    order.insert(order.begin() + target, source);
-    return Transpose(x, order);
-  };
+  const auto move = [=](const Call& call) { return arrays::MoveAxis(call[0], from, to); };
   return site.Apply(move, {tensor});
 }
 
