@@ -44,14 +44,14 @@ class Engine:
 
 @contextmanager
 def start_predictd(
-    machine: Machine, files: tuple[Path, Path], shape: tuple[int, ...], precision: str
+    machine: Machine, model: Path, shape: tuple[int, ...], precision: str
 ) -> Iterator[Engine]:
-    """It reads input.npy, and writes predictd.npy, in the scratch folder."""
-    data, answer = machine.scratch / "input.npy", machine.scratch / "predictd.npy"
-    np.save(data, np.random.RandomState(0).uniform(0, 1, shape).astype(np.float32))
+    """It reads data.npy, and writes 0.npy, in the scratch folder."""
+    folder = machine.scratch
+    np.save(folder / "data.npy", np.random.RandomState(0).uniform(0, 1, shape).astype(np.float32))
     where = "cuda" if machine.has_gpu else "0"
     program = BUNDLE / "bin" / "engine_bench"
-    with machine.start([program, *files, data, answer, where, precision], "predictd") as process:
+    with machine.start([program, model, folder, folder, where, precision], "predictd") as process:
         engine = Engine(process, machine.log("predictd"))
         engine.ask("run", 3)
         yield engine
@@ -59,8 +59,8 @@ def start_predictd(
 
 def take_turns(machine: Machine, title: str, ours: Engine, peer: Engine, precision: str) -> Row:
     answer = machine.scratch / "torch.npy"
-    peer.ask("prepare", machine.scratch / "input.npy", answer, precision)
-    error = relative_error(np.load(machine.scratch / "predictd.npy"), np.load(answer))
+    peer.ask("prepare", machine.scratch / "data.npy", answer, precision)
+    error = relative_error(np.load(machine.scratch / "0.npy"), np.load(answer))
     if not error <= TOLERANCES[precision]:
         return Row.failed(title, f"the answers differ by {error:.1e} of the largest")
     count = max(2, round(TURN_SECONDS / median(ours.ask("run", 3))))
@@ -84,7 +84,7 @@ def compare_resnet(machine: Machine) -> Iterator[Row]:
         for precision, batch in GPU_CASES if machine.has_gpu else CPU_CASES:
             title = f"ResNet-50 {precision}, batch {batch}"
             try:
-                with start_predictd(machine, files, (batch, 3, 224, 224), precision) as ours:
+                with start_predictd(machine, files[0], (batch, 3, 224, 224), precision) as ours:
                     if peer is not None and peer.process.poll() is None:
                         yield take_turns(machine, title, ours, peer, precision)
                     else:
@@ -96,14 +96,13 @@ def compare_resnet(machine: Machine) -> Iterator[Row]:
 
 def measure_pyramid(machine: Machine) -> Iterator[Row]:
     folder = BUNDLE / "data" / "mxnet" / "lffd-head"
-    files = next(folder.glob("symbol*.json")), next(folder.glob("*.params"))
     # Each picture is searched at falling scales, and no two pictures have one size.
     shapes = [
         (1, 3, round((480 - 7 * picture) * 0.8**level), round((640 - 5 * picture) * 0.8**level))
         for picture in range(1, 9 if machine.has_gpu else 3)
         for level in range(5)
     ]
-    with start_predictd(machine, files, (1, 3, 480, 640), "fp32") as ours:
+    with start_predictd(machine, folder, (1, 3, 480, 640), "fp32") as ours:
         new = sum(ours.ask("shape", *shape)[0] for shape in shapes)
         warm = sum([ours.ask("shape", *shape)[0] for _ in range(3)][-1] for shape in shapes)
     detail = f"{new / len(shapes) * 1e3:.2f} ms a new shape, {warm / len(shapes) * 1e3:.2f} ms warm"
