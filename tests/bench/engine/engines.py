@@ -74,11 +74,15 @@ def end_with_parent() -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def peer_environment(mode: Mode, threads: int) -> dict[str, str]:
+def peer_environment(mode: Mode, subject: Subject, threads: int) -> dict[str, str]:
     if mode.engine != "mxnet":
         return {"OPENBLAS_NUM_THREADS": "1"}  # NumPy's threads would only compete with the peer's.
     kind = "ThreadedEnginePerDevice" if mode.name == "threaded" else "NaiveEngine"
-    return {"MXNET_ENGINE_TYPE": kind, "OMP_NUM_THREADS": str(threads)}
+    variables = {"MXNET_ENGINE_TYPE": kind, "OMP_NUM_THREADS": str(threads)}
+    if subject.key == "lffd-head":
+        # With this fusion, MXNet's answers for it are wrong.
+        variables["MXNET_DISABLE_MKLDNN_FUSE_CONV_SUM"] = "1"
+    return variables
 
 
 @contextmanager
@@ -90,7 +94,7 @@ def launch(mode: Mode, subject: Subject, inputs: Path, settings: Settings) -> It
         command = [store.engine_bench, files.symbol if files.symbol.exists() else files.onnx]
     else:
         command = [*store.command("peer", mode.engine), files.folder]
-        environment |= peer_environment(mode, settings.threads)
+        environment |= peer_environment(mode, subject, settings.threads)
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         command += [inputs, folder, str(settings.threads)]
         with subprocess.Popen(
