@@ -2,8 +2,8 @@
 // with a line of numbers, so that the driver can take turns with a peer. Times are in seconds.
 //
 // usage: engine_bench MODEL INPUTS OUTPUTS THREADS|cuda [PRECISION]
-// MODEL is a file or folder, as predictd takes. The folder INPUTS holds NAME.npy for each input, and
-// the first run's results go in the folder OUTPUTS, as 0.npy, 1.npy and so on.
+// MODEL is a file or folder, as predictd takes. The folder INPUTS holds NAME.npy for each input,
+// and the first run's results go in the folder OUTPUTS, as 0.npy, 1.npy and so on.
 //   run COUNT        the time of each of COUNT runs
 //   profile COUNT    a line for each step, with its median time over COUNT runs, then an empty line
 //   reshape DIM...   the time of one reshape of the first input to that shape

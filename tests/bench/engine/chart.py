@@ -10,7 +10,7 @@ from .speed import Row
 COLOURS = {"onnxruntime": "#3987e5", "openvino": "#d9771e", "mxnet": "#1fa287"}
 INK = "#767f8a"
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 640, 190, 24, 58, 28
-ROW_HEIGHT = 21
+ROW_HEIGHT = 24
 
 
 def text(x: float, y: float, words: str, anchor: str = "start") -> str:
@@ -53,7 +53,9 @@ def elements(rows: list[Row]) -> Iterator[str]:
         y = TOP + ROW_HEIGHT * (index + 0.5)
         yield text(LEFT - 10, y, f"{row.subject.title.strip('`')}, batch {row.batch}", "end")
         yield line(LEFT, y, WIDTH - RIGHT, y, 0.12)
-        yield from (mark(peer, place(row.speed(peer)), y) for peer in row.peer_seconds)
+        for peer in row.peer_seconds:
+            nudge = 3.5 * (list(PEERS).index(peer) - 1)  # So that a tie hides no mark.
+            yield mark(peer, place(row.speed(peer)), y + nudge)
 
 
 def draw(rows: list[Row]) -> str:

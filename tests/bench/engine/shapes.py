@@ -16,7 +16,7 @@ from .modes import FOR_CHANGING_SIZES, PEERS, PREDICTD
 from .report import Target, milliseconds
 from .subjects import Subject
 
-SIZES_PER_ROUND = 2
+SIZES_PER_TURN = 3
 MOST_OF_WARM_TIME = 1.1
 MOST_OF_MEMORY = 1.1
 
@@ -29,19 +29,21 @@ def new_sizes(subject: Subject, count: int) -> list[tuple[int, ...]]:
     return [(1, channels, height + i, round(height * width / (height + i))) for i in steps]
 
 
+def time_sizes(engine: Engine, shapes: list[tuple[int, ...]]) -> list[float]:
+    """Leaves out the first, which finds the processor's caches full of another engine's data."""
+    return [engine.ask("shape", *shape)[0] for shape in shapes][1:]
+
+
 def measure_new_sizes(subject: Subject, settings: Settings) -> Iterator[Target]:
-    warm_up, *shapes = new_sizes(subject, 1 + SIZES_PER_ROUND * settings.rounds)
+    shapes = new_sizes(subject, SIZES_PER_TURN * settings.rounds)
     with start(subject, 1, FOR_CHANGING_SIZES, settings) as engines:
         ours, *peers = engines
         times: dict[str, list[float]] = {str(engine.mode): [] for engine in engines}
         warm = []
-        for engine in engines:
-            engine.ask("shape", *warm_up)
-        for shape in shapes:
-            for engine in engines:
-                times[str(engine.mode)] += engine.ask("shape", *shape)
-            # In a turn of its own, so that it too finds the processor's caches cold.
-            warm += ours.ask("shape", *shape)
+        for turn in (shapes[i :: settings.rounds] for i in range(settings.rounds)):
+            for engine in [*peers, ours]:
+                times[str(engine.mode)] += time_sizes(engine, turn)
+            warm += time_sizes(ours, turn)
     new = times[str(ours.mode)]
     if settings.is_verbose:
         for mode, seconds in times.items():

@@ -13,8 +13,8 @@ from .subjects import Subject
 TURN_SECONDS = 0.15
 HEAT_SECONDS = 0.08
 HEAT_ROUNDS = 3
-# Later rounds are given up after this long, since a slow model's every turn averages out noise.
-SECONDS_PER_ROUND = 2.0
+# Past this average, the later half of the rounds may be left out: a long run is already steady.
+SECONDS_PER_ROUND = 1.5
 
 LEAST_MEAN = 1.2
 LEAST_MEAN_AGAINST_MXNET = 2.0
