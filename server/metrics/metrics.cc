@@ -224,6 +224,7 @@ struct Metrics::State {
   Mutex mutex;
   std::map<std::pair<std::string, int64_t>, std::weak_ptr<ModelMetrics>> models
       ABSL_GUARDED_BY(mutex);
+  size_t models_after_sweep ABSL_GUARDED_BY(mutex) = 0;
 };
 
 Metrics::Metrics(const MetricsOptions& options) : state_(std::make_unique<State>(options)) {}
@@ -232,7 +233,12 @@ Metrics::~Metrics() = default;
 
 std::shared_ptr<ModelMetrics> Metrics::AddModel(const std::string& name, int64_t version) {
   const MutexLock lock(state_->mutex);
-  std::erase_if(state_->models, [](const auto& entry) { return entry.second.expired(); });
+  // Only each time that they have doubled, so that adding one costs the same however many there
+  // are.
+  if (state_->models.size() > 2 * state_->models_after_sweep) {
+    std::erase_if(state_->models, [](const auto& entry) { return entry.second.expired(); });
+    state_->models_after_sweep = state_->models.size();
+  }
   std::weak_ptr<ModelMetrics>& known = state_->models[{name, version}];
   std::shared_ptr<ModelMetrics> metrics = known.lock();
   if (!metrics) {

@@ -137,8 +137,8 @@ std::optional<Loader::Command> Loader::AwaitCommand(Instant until) {
 }
 
 void Loader::Work(Health& health) {
+  RollOutAll();
   for (bool is_first_round = true; !IsStopping(); is_first_round = false) {
-    for (const std::string& name : std::views::keys(rollouts_)) RollOut(name);
     if (!health.is_ready() && !IsStopping()) ReportReadiness(health, is_first_round);
     ReturnMemory();
 
@@ -150,8 +150,13 @@ void Loader::Work(Health& health) {
       command->done(Guarded(command->run));
     } else if (Clock::now() >= NextScan()) {
       Rescan();
+      RollOutAll();
     }
   }
+}
+
+void Loader::RollOutAll() {
+  for (const std::string& name : std::views::keys(rollouts_)) RollOut(name);
 }
 
 void Loader::ReportReadiness(Health& health, bool is_first_round) {
@@ -263,17 +268,26 @@ void Loader::Publish(const std::string& name) {
 }
 
 // `name` is only looked up among the models that were found, and never becomes part of a path.
-absl::Status Loader::LoadNow(const std::string& name, const std::optional<std::string>& config) {
+absl::StatusOr<ModelSource> Loader::Find(const std::string& name,
+                                         const std::optional<std::string>& config) {
   std::map<std::string, std::string> json_configs;
   if (config) json_configs[name] = *config;
+  if (std::optional<ModelSource> source = scanner_.RunFor(name, json_configs)) {
+    listed_[name] = source->versions.rbegin()->first;
+    return *std::move(source);
+  }
   PD_ASSIGN_OR_RETURN(const Scan scan, scanner_.Run(json_configs));
   List(scan);
   const auto source = scan.find(name);
   if (source == scan.end()) return NoSuchModel(name);
+  return source->second;
+}
 
+absl::Status Loader::LoadNow(const std::string& name, const std::optional<std::string>& config) {
+  PD_ASSIGN_OR_RETURN(const ModelSource source, Find(name, config));
   Rollout& rollout = rollouts_.try_emplace(name, name).first->second;
   rollout.ForgetFailures();
-  rollout.Observe(&source->second, Clock::now(), Duration(0));
+  rollout.Observe(&source, Clock::now(), Duration(0));
   RollOut(name);
   return rollout.Next() != nullptr ? ShuttingDown() : rollout.Outcome();
 }

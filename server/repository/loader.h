@@ -54,10 +54,13 @@ class Loader : public ModelControl {
   void Rescan();
   void Follow(const Scan& scan, Duration settling);
   void List(const Scan& scan);
+  void RollOutAll();
   void RollOut(const std::string& name);
   void ReturnMemory();
   std::vector<ModelEntry> EntriesOf(const std::string& name) const;
   void Publish(const std::string& name);
+  absl::StatusOr<ModelSource> Find(const std::string& name,
+                                   const std::optional<std::string>& config);
   absl::Status LoadNow(const std::string& name, const std::optional<std::string>& config);
   absl::Status UnloadNow(const std::string& name);
 

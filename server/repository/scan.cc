@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <ranges>
 #include <utility>
@@ -117,6 +118,15 @@ void AddMissingVersions(const std::string& name, ModelSource& model) {
   }
 }
 
+// Anything odd may read differently from within the folder than from the repository.
+bool LiesPlainlyIn(const ModelSource& model, const std::string& folder) {
+  return std::ranges::all_of(std::views::values(model.versions), [&](const VersionSource& source) {
+    const LocatedModel& located = source.located;
+    return located.folder == folder && located.files.ok() && located.warnings.empty() &&
+           !located.shares_folder;
+  });
+}
+
 }  // namespace
 
 bool VersionSource::IsUnchanged() const { return StampOfVersion(*this) == stamp; }
@@ -130,16 +140,42 @@ bool VersionSource::KeepsItsFolder() const {
 }
 
 absl::StatusOr<Scan> Scanner::Run(const std::map<std::string, std::string>& json_configs) {
+  own_folders_.clear();
+  root_stamp_ = StampOfFile(path_);
+  DataFiles found;
+  PD_ASSIGN_OR_RETURN(Scan scan, Read(path_, json_configs, found));
+  data_files_ = std::move(found);
+  for (const auto& [name, model] : scan) {
+    const std::string folder = std::filesystem::path(path_) / name / "";
+    if (LiesPlainlyIn(model, folder)) own_folders_[name] = folder;
+  }
+  return scan;
+}
+
+std::optional<ModelSource> Scanner::RunFor(
+    const std::string& name, const std::map<std::string, std::string>& json_configs) const {
+  const auto folder = own_folders_.find(name);
+  // A new entry in the repository could be a namesake.
+  if (folder == own_folders_.end() || StampOfFile(path_) != root_stamp_) return std::nullopt;
+  DataFiles found;
+  absl::StatusOr<Scan> scan = Read(folder->second, json_configs, found);
+  if (!scan.ok() || scan->size() != 1 || !scan->contains(name)) return std::nullopt;
+  ModelSource& model = scan->at(name);
+  return LiesPlainlyIn(model, folder->second) ? std::optional(std::move(model)) : std::nullopt;
+}
+
+absl::StatusOr<Scan> Scanner::Read(const std::string& path,
+                                   const std::map<std::string, std::string>& json_configs,
+                                   DataFiles& found) const {
   Configs configs(json_configs);
   const auto choose_file = [&configs](const std::string& name, const std::string& config_path) {
     const absl::StatusOr<ModelConfig>& config = configs.Of(name, config_path).config;
     return config.ok() ? config->model_file : "";
   };
-  PD_ASSIGN_OR_RETURN(std::vector<LocatedModel> located, LocateVersions(path_, choose_file));
+  PD_ASSIGN_OR_RETURN(std::vector<LocatedModel> located, LocateVersions(path, choose_file));
   std::error_code ignored;
   const bool is_folder = std::filesystem::is_directory(path_, ignored);
 
-  auto known = std::exchange(data_files_, {});
   Scan scan;
   for (LocatedModel& version : std::views::reverse(located)) {
     const auto [model, is_new] = scan.try_emplace(version.name);
@@ -147,8 +183,9 @@ absl::StatusOr<Scan> Scanner::Run(const std::map<std::string, std::string>& json
     std::vector<std::string> data_files;
     if (version.files.ok() && version.files->format != ModelFormat::kMxnet) {
       const std::string graph = StampOfFile(version.files->graph_path);
-      data_files = known.contains(graph) ? known[graph] : FindDataFiles(*version.files);
-      data_files_[graph] = data_files;
+      const auto known = data_files_.find(graph);
+      data_files = known != data_files_.end() ? known->second : FindDataFiles(*version.files);
+      found[graph] = data_files;
     }
     AddVersion(model->second, std::move(version), std::move(data_files));
   }

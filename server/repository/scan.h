@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -48,10 +49,25 @@ class Scanner {
   // path cannot be read.
   absl::StatusOr<Scan> Run(const std::map<std::string, std::string>& json_configs = {});
 
+  // Looks only in the folder where the last `Run` found `name`. Nothing comes back unless that
+  // plainly tells what `Run` would.
+  std::optional<ModelSource> RunFor(const std::string& name,
+                                    const std::map<std::string, std::string>& json_configs) const;
+
  private:
+  // By the stamp of the graph that names them.
+  using DataFiles = std::map<std::string, std::vector<std::string>>;
+
+  // `path` is the repository's, or a folder in it.
+  absl::StatusOr<Scan> Read(const std::string& path,
+                            const std::map<std::string, std::string>& json_configs,
+                            DataFiles& found) const;
+
   std::string path_;
-  // What the last scan found, by the stamp of the graph that names them.
-  std::map<std::string, std::vector<std::string>> data_files_;
+  // What the last `Run` found.
+  DataFiles data_files_;
+  std::string root_stamp_;
+  std::map<std::string, std::string> own_folders_;  // By model.
 };
 
 }  // namespace predictd::server
