@@ -57,7 +57,7 @@ void CallHost::CheckTimes() {
   gate.LookForRoom();
 }
 
-void Reactor::OnDone() {
+void Reactor::LeaveHost() {
   {
     const MutexLock lock(mutex_);
     is_done_ = true;
@@ -86,7 +86,7 @@ absl::StatusOr<Arrival> Reactor::Receive(const grpc::ByteBuffer& request,
 
 void Reactor::End(const absl::Status& status) {
   const MutexLock lock(mutex_);
-  if (!std::exchange(has_ended_, true)) Finish(ToGrpc(status));
+  if (!std::exchange(has_ended_, true)) SendStatus(ToGrpc(status));
 }
 
 void Reactor::Abort() {

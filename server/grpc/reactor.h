@@ -1,10 +1,10 @@
-// What all gRPC calls have in common. Each is served as a stream of bytes, whatever its kind: only
-// so can it be refused before its request is read.
+// What all gRPC calls have in common. Each is registered as a stream of bytes, whatever its kind:
+// only so can it be refused before its request is read.
 #pragma once
 
+#include <grpcpp/impl/rpc_service_method.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/byte_buffer.h>
-#include <grpcpp/support/server_callback.h>
 
 #include <atomic>
 #include <chrono>
@@ -21,7 +21,6 @@
 namespace predictd::server {
 
 using CallClock = std::chrono::steady_clock;
-using ByteReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 
 class Reactor;
 
@@ -50,17 +49,22 @@ class CallHost {
 };
 
 // Its methods run on the few threads that serve every call, health included, so none may block.
-class Reactor : public ByteReactor, public std::enable_shared_from_this<Reactor> {
+class Reactor : public std::enable_shared_from_this<Reactor> {
  public:
   Reactor(CallHost& host, grpc::CallbackServerContext& context)
       : host_(host), context_(context), deadline_(context.deadline()) {}
 
+  virtual ~Reactor() = default;
+
   virtual void CheckTime(CallClock::time_point now) = 0;
 
-  void OnCancel() override { cancellation_.request_stop(); }
-  void OnDone() override ABSL_LOCKS_EXCLUDED(mutex_);
-
  protected:
+  virtual void SendStatus(grpc::Status status) = 0;
+
+  // For gRPC's `OnCancel` and `OnDone`. The second may destroy this.
+  void CancelWork() { cancellation_.request_stop(); }
+  void LeaveHost() ABSL_LOCKS_EXCLUDED(mutex_);
+
   // Empty if the client sent no such metadata.
   std::string_view Header(const char* name) const;
 
@@ -91,8 +95,8 @@ absl::Status ParseRequest(grpc::ByteBuffer& bytes, size_t max_request_bytes,
                           google::protobuf::Message& message);
 absl::Status SerializeReply(const google::protobuf::Message& message, grpc::ByteBuffer& bytes);
 
-// Both start the call, and return what gRPC's handler should.
-ByteReactor* StartUnaryCall(CallHost& host, grpc::CallbackServerContext& context, const Call& call);
-ByteReactor* StartStreamCall(CallHost& host, grpc::CallbackServerContext& context);
+// Both borrow their arguments.
+std::unique_ptr<grpc::internal::MethodHandler> NewUnaryHandler(CallHost& host, const Call& call);
+std::unique_ptr<grpc::internal::MethodHandler> NewStreamHandler(CallHost& host);
 
 }  // namespace predictd::server

@@ -7,7 +7,6 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/codegen/client_unary_call.h>
-#include <grpcpp/impl/codegen/server_callback_handlers.h>
 #include <grpcpp/impl/service_type.h>
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
@@ -21,6 +20,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/synchronization/mutex.h"
 #include "protos/health.pb.h"
 #include "server/grpc/listener.h"
 #include "server/grpc/reactor.h"
@@ -47,7 +47,7 @@ constexpr int kMaxReflectionThreads = 32;
 constexpr int kReadChunkBytes = 64 << 10;
 constexpr std::chrono::minutes kPingPeriod{2};
 
-// Registers each call as the generated service would, but with a handler for a stream of bytes.
+// Registers each call as the generated service would, but as a stream of bytes.
 class Handlers final : public grpc::Service {
  public:
   Handlers(CallHost& host, std::string_view service, std::span<const Call> calls) {
@@ -55,12 +55,9 @@ class Handlers final : public grpc::Service {
       paths_.push_back(Text("/", service, "/", call.name));
       AddMethod(new grpc::internal::RpcServiceMethod(paths_.back().c_str(),
                                                      RpcMethod::BIDI_STREAMING, nullptr));
-      const auto start = [&host, &call](grpc::CallbackServerContext* context) {
-        return call.name == "ModelStreamInfer" ? StartStreamCall(host, *context)
-                                               : StartUnaryCall(host, *context, call);
-      };
-      MarkMethodRawCallback(paths_.size() - 1,
-                            new grpc::internal::CallbackBidiHandler<Bytes, Bytes>(start));
+      auto handler =
+          call.name == "ModelStreamInfer" ? NewStreamHandler(host) : NewUnaryHandler(host, call);
+      MarkMethodRawCallback(paths_.size() - 1, handler.release());
     }
   }
 
@@ -94,6 +91,8 @@ void Tend(const std::stop_token& stop, CallHost& host,
 }
 
 void SetUpLibrary() {
+  // Debian's Abseil has it on, and then each of gRPC's locks goes through one global graph.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   gpr_set_log_function([](gpr_log_func_args* entry) {
     Log(entry->severity == GPR_LOG_SEVERITY_ERROR ? Severity::kWarning : Severity::kInfo,
         "gRPC: ", entry->message);

@@ -1,5 +1,8 @@
 // ModelStreamInfer.
 
+#include <grpcpp/impl/codegen/server_callback_handlers.h>
+#include <grpcpp/support/server_callback.h>
+
 #include <deque>
 #include <utility>
 
@@ -70,7 +73,8 @@ class StreamedInfer final : public InferExchange {
 };
 
 // Replies leave in the order in which their requests came.
-class StreamCall final : public Reactor {
+class StreamCall final : public Reactor,
+                         public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer> {
  public:
   StreamCall(CallHost& host, grpc::CallbackServerContext& context)
       : Reactor(host, context), errors_end_stream_(Header("triton_grpc_error") == "true") {}
@@ -126,10 +130,12 @@ class StreamCall final : public Reactor {
     Proceed();
   }
 
+  void OnCancel() override { CancelWork(); }
+
   void OnDone() override {
     --host_.open_streams;
-    Reactor::OnCancel();  // For requests that were abandoned.
-    Reactor::OnDone();
+    CancelWork();  // For requests that were abandoned.
+    LeaveHost();
   }
 
   void OnAnswered(StreamedInfer& infer) {
@@ -141,6 +147,8 @@ class StreamCall final : public Reactor {
   }
 
  private:
+  void SendStatus(grpc::Status status) override { Finish(std::move(status)); }
+
   absl::Status Admit() {
     const int others = host_.open_streams++;
     Admission& admission = host_.service.admission();
@@ -216,10 +224,13 @@ void StreamedInfer::Finish(const absl::Status& result) {
 
 }  // namespace
 
-ByteReactor* StartStreamCall(CallHost& host, grpc::CallbackServerContext& context) {
-  const auto reactor = std::make_shared<StreamCall>(host, context);
-  reactor->Start();
-  return reactor.get();
+std::unique_ptr<grpc::internal::MethodHandler> NewStreamHandler(CallHost& host) {
+  using Handler = grpc::internal::CallbackBidiHandler<grpc::ByteBuffer, grpc::ByteBuffer>;
+  return std::make_unique<Handler>([&host](grpc::CallbackServerContext* context) {
+    const auto reactor = std::make_shared<StreamCall>(host, *context);
+    reactor->Start();
+    return reactor.get();
+  });
 }
 
 }  // namespace predictd::server

@@ -5,6 +5,7 @@
 #include "core/base/guarded.h"
 #include "protos/inference.pb.h"
 #include "server/grpc/reactor.h"
+#include "server/grpc/unread_call.h"
 #include "server/introspection/introspector.h"
 
 namespace predictd::server {
@@ -19,10 +20,10 @@ absl::Status TooLarge(size_t limit) {
   return absl::ResourceExhaustedError(Text("the request takes more than ", ByteSize(limit)));
 }
 
-class UnaryCall final : public Reactor, public InferExchange {
+class UnaryCall final : public Reactor, public UnreadReactor, public InferExchange {
  public:
-  UnaryCall(CallHost& host, grpc::CallbackServerContext& context, const Call& call)
-      : Reactor(host, context), call_(call) {}
+  UnaryCall(CallHost& host, const Parts& parts, const Call& call)
+      : Reactor(host, parts.context), UnreadReactor(parts), call_(call), reply_(parts.reply) {}
 
   void Start() {
     const absl::Status status = Admit();
@@ -62,14 +63,14 @@ class UnaryCall final : public Reactor, public InferExchange {
   }
 
   void OnCancel() override {
-    Reactor::OnCancel();
+    CancelWork();
     if (Advance(Phase::kWaiting, Phase::kServing)) End(absl::CancelledError());
   }
 
   void OnDone() override {
     LeaveGate(std::nullopt);
     host_.gate.LookForRoom();
-    Reactor::OnDone();
+    LeaveHost();
   }
 
   absl::Status ReadRequest(inference::ModelInferRequest& message) override {
@@ -85,8 +86,7 @@ class UnaryCall final : public Reactor, public InferExchange {
     const MutexLock lock(mutex_);
     has_ended_ = true;
     progress_ = {Phase::kWriting, CallClock::now()};
-    if (status.ok()) return StartWriteAndFinish(&reply_, {}, grpc::Status::OK);
-    Reactor::Finish(ToGrpc(status));
+    SendStatus(status.ok() ? grpc::Status::OK : ToGrpc(status));
   }
 
  private:
@@ -95,6 +95,8 @@ class UnaryCall final : public Reactor, public InferExchange {
     Phase phase = Phase::kWaiting;
     CallClock::time_point since = CallClock::now();
   };
+
+  void SendStatus(grpc::Status status) override { UnreadReactor::Finish(std::move(status)); }
 
   std::shared_ptr<UnaryCall> self() {
     return std::static_pointer_cast<UnaryCall>(shared_from_this());
@@ -138,7 +140,7 @@ class UnaryCall final : public Reactor, public InferExchange {
     const MutexLock lock(mutex_);
     if (progress_.phase != Phase::kWaiting) return;
     progress_ = {Phase::kReading, CallClock::now()};
-    StartRead(&request_);
+    StartRead(request_, shared_from_this());
   }
 
   ByteBudget::Ticket LeaveGate(std::optional<size_t> bytes) {
@@ -186,18 +188,19 @@ class UnaryCall final : public Reactor, public InferExchange {
   Admission::InFlight in_flight_;
   std::shared_ptr<UploadGate::Upload> upload_;
   grpc::ByteBuffer request_;
-  grpc::ByteBuffer reply_;
+  grpc::ByteBuffer& reply_;  // Gone once the call is done.
   ByteBudget::Ticket reply_ticket_;
   Progress progress_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace
 
-ByteReactor* StartUnaryCall(CallHost& host, grpc::CallbackServerContext& context,
-                            const Call& call) {
-  const auto reactor = std::make_shared<UnaryCall>(host, context, call);
-  reactor->Start();
-  return reactor.get();
+std::unique_ptr<grpc::internal::MethodHandler> NewUnaryHandler(CallHost& host, const Call& call) {
+  return NewUnreadHandler([&host, &call](const UnreadReactor::Parts& parts) {
+    const auto reactor = std::make_shared<UnaryCall>(host, parts, call);
+    reactor->Start();
+    return reactor.get();
+  });
 }
 
 }  // namespace predictd::server
