@@ -13,6 +13,8 @@ namespace {
 
 // One can copy in and one copy out while the third computes. More would only make batches smaller.
 constexpr int kWorkersPerGpu = 3;
+// Less than it costs to wake a worker, or for gRPC to receive a call.
+constexpr std::chrono::microseconds kBriefRun{10};
 
 int UsableThreads(int wanted) {
   const int cores = cpu::UsableCores();
@@ -59,7 +61,9 @@ absl::StatusOr<std::unique_ptr<Scheduler>> StartScheduler(const SchedulerFlags& 
   Log(Severity::kInfo, "device: cpu",
       devices.empty() ? why_no_gpu : " (for models that ask for it)", ", workers: ", split.workers,
       ", threads per worker: ", split.threads_per_worker);
-  devices.push_back({cpu::NewDevice({.threads = split.threads_per_worker}), split.workers});
+  devices.push_back({.device = cpu::NewDevice({.threads = split.threads_per_worker}),
+                     .workers = split.workers,
+                     .brief_run = kBriefRun});
   return std::make_unique<Scheduler>(std::move(devices));
 }
 

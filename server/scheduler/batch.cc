@@ -68,7 +68,7 @@ absl::Status CheckAnyWanted(std::span<const Job> jobs) {
   return wanted;
 }
 
-absl::StatusOr<std::vector<Tensor>> JoinAndRun(const Group& group, ManagedDevice& device) {
+absl::StatusOr<std::vector<Tensor>> JoinAndRun(const Group& group, const BatchSite& site) {
   const Instant start = Now();
   for (Job& job : group.jobs) job.Lap(&Timing::queue, start);
   std::vector<Tensor> inputs;
@@ -80,8 +80,8 @@ absl::StatusOr<std::vector<Tensor>> JoinAndRun(const Group& group, ManagedDevice
   const Instant joined = Now();
   for (Job& job : group.jobs)
     job.timeout = Instant::max();  // It has started, even if it must run again.
-  absl::StatusOr<std::vector<Tensor>> results =
-      device.Run(group.predictor, inputs, [&group] { return CheckAnyWanted(group.jobs); });
+  absl::StatusOr<std::vector<Tensor>> results = site.device.Run(
+      group.predictor, inputs, site.runner, [&group] { return CheckAnyWanted(group.jobs); });
   const Instant end = Now();
   for (Job& job : group.jobs) {
     job.Lap(&Timing::joining, joined);
@@ -154,7 +154,7 @@ void RunInGroups(std::span<Job> jobs, const BatchSite& site) {
     const Group group = LargestPlannedGroup(jobs, site, std::exchange(should_tell, false));
     jobs = jobs.subspan(group.jobs.size());
 
-    const auto results = Guarded([&] { return JoinAndRun(group, site.device); });
+    const auto results = Guarded([&] { return JoinAndRun(group, site); });
     if (results.ok()) {
       SplitAndFinish(group, *results);
     } else if (group.jobs.size() == 1 || !site.device.device().health().ok()) {

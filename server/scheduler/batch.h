@@ -11,6 +11,7 @@ namespace predictd::server {
 struct BatchSite {
   ManagedDevice& device;
   size_t device_index = 0;
+  Runner runner = Runner::kWorker;
   // Hears of a joined shape that is not planned.
   std::function<void(const Job& first, Signature joined)> on_missing_plan;
 };

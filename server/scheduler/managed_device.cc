@@ -1,5 +1,6 @@
 #include "server/scheduler/managed_device.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -22,7 +23,8 @@ absl::Status NameScratchFlag(const absl::Status& error) {
 ManagedDevice::ManagedDevice(const DeviceWorkers& description, OnDeviceLost on_lost)
     : device_(description.device),
       is_gpu_(description.gpu.has_value()),
-      on_lost_(std::move(on_lost)) {}
+      on_lost_(std::move(on_lost)),
+      brief_plans_(description.brief_run) {}
 
 absl::StatusOr<Predictor> ManagedDevice::Plan(const std::shared_ptr<const Model>& model,
                                               const Signature& signature) const {
@@ -33,24 +35,28 @@ absl::StatusOr<Predictor> ManagedDevice::Plan(const std::shared_ptr<const Model>
 }
 
 absl::StatusOr<std::vector<Tensor>> ManagedDevice::Run(
-    const Predictor& predictor, std::span<const Tensor> inputs,
+    const Predictor& predictor, std::span<const Tensor> inputs, Runner runner,
     const std::function<absl::Status()>& interrupt) {
-  const auto slot = TakeSlot();
+  const auto slot = TakeSlot(runner);
+  const Instant start = std::chrono::steady_clock::now();
   absl::StatusOr<std::vector<Tensor>> results = Guarded([&] {
     if (!slot->workspace) slot->workspace = device_->NewWorkspace();
     slot->workspace->set_interrupt(interrupt);
     return predictor.Run(inputs, *slot->workspace);
   });
+  // A run that fails may have stopped early.
+  if (results.ok()) brief_plans_.RecordRun(predictor, std::chrono::steady_clock::now() - start);
   if (slot->workspace) slot->workspace->set_interrupt(nullptr);
   ReturnSlot(slot);
   if (results.ok()) return results;
   return BlameIfLost(predictor.is_staged() ? NameScratchFlag(results.status()) : results.status());
 }
 
-ManagedDevice::Slots::iterator ManagedDevice::TakeSlot() {
+ManagedDevice::Slots::iterator ManagedDevice::TakeSlot(Runner runner) {
   const MutexLock lock(mutex_);
-  if (spare_.empty()) spare_.emplace_back();
-  in_use_.splice(in_use_.begin(), spare_, spare_.begin());
+  auto slot = std::ranges::find(spare_, runner, &Slot::runner);
+  if (slot == spare_.end()) slot = spare_.insert(slot, {runner});
+  in_use_.splice(in_use_.begin(), spare_, slot);
   return in_use_.begin();
 }
 

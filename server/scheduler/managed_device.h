@@ -7,9 +7,13 @@
 
 #include "core/base/mutex.h"
 #include "core/runtime/predictor.h"
+#include "server/scheduler/brief_plans.h"
 #include "server/scheduler/scheduler.h"
 
 namespace predictd::server {
+
+// Whose thread a run is on. Callers have workspaces of their own, which therefore stay small.
+enum class Runner : uint8_t { kWorker, kCaller };
 
 // A device with the workspaces of its workers. All planning and running goes through here, so this
 // is where a lost device is noticed. Thread-safe.
@@ -26,8 +30,11 @@ class ManagedDevice {
                                  const Signature& signature) const;
   // No other run has the same workspace meanwhile. See `Workspace::set_interrupt`.
   absl::StatusOr<std::vector<Tensor>> Run(const Predictor& predictor,
-                                          std::span<const Tensor> inputs,
+                                          std::span<const Tensor> inputs, Runner runner,
                                           const std::function<absl::Status()>& interrupt);
+
+  // See `DeviceWorkers::brief_run`.
+  bool IsBrief(const Predictor& predictor) const { return brief_plans_.Contains(predictor); }
 
   // Frees the workspaces larger than `bytes` that no run has used after `since`.
   void FreeWorkspaces(size_t bytes, Instant since) ABSL_LOCKS_EXCLUDED(mutex_);
@@ -36,19 +43,21 @@ class ManagedDevice {
 
  private:
   struct Slot {
+    Runner runner;
     std::unique_ptr<Workspace> workspace;
     size_t bytes = 0;
     Instant last_used;
   };
   using Slots = std::list<Slot>;
 
-  Slots::iterator TakeSlot() ABSL_LOCKS_EXCLUDED(mutex_);
+  Slots::iterator TakeSlot(Runner runner) ABSL_LOCKS_EXCLUDED(mutex_);
   void ReturnSlot(Slots::iterator slot) ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status BlameIfLost(const absl::Status& failure) const;
 
   const std::shared_ptr<const Device> device_;
   const bool is_gpu_;
   const OnDeviceLost on_lost_;
+  BriefPlans brief_plans_;
 
   mutable Mutex mutex_;
   // The most recently used comes first, so light traffic keeps one workspace warm.

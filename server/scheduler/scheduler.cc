@@ -6,6 +6,7 @@
 #include <future>
 #include <utility>
 
+#include "server/scheduler/brief_runner.h"
 #include "server/scheduler/planner.h"
 #include "server/scheduler/policy.h"
 #include "server/scheduler/workers.h"
@@ -95,6 +96,7 @@ struct Scheduler::Parts {
   LossReport loss;
   std::deque<ManagedDevice> managed;
   Fitter fitter;
+  BriefRunner brief_runner{managed};
   Workers workers;
   Planner planner;
 };
@@ -174,6 +176,7 @@ void Scheduler::Submit(std::shared_ptr<const ScheduledModel> target, Request req
     auto fit = parts_->fitter.Find(job.target, parts_->managed[placement.device], job.signature);
     if (fit) job.SetFit(placement.device, *std::move(fit));
   }
+  if (parts_->brief_runner.TryRun(job)) return;
   if (job.is_planned()) return parts_->workers.Submit(std::move(job));
   parts_->planner.Submit(std::move(job));
 }

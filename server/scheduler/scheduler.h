@@ -42,8 +42,9 @@ class Scheduler {
   // priority, if the queue is full. Cheap, and reserves nothing. Pass 0 if the size is unknown.
   absl::Status CheckRoom(const ScheduledModel& target, size_t input_bytes = 0) const;
 
-  // Never waits, for room or for a plan. Calls `done` exactly once with no lock held: inline if the
-  // queue is full or a name or dtype is wrong, and otherwise on one of the scheduler's threads.
+  // Never waits, for room, a plan or a worker. Calls `done` exactly once with no lock held: inline
+  // if the queue is full, a name or dtype is wrong, or the run is known to be brief (see
+  // `DeviceWorkers::brief_run`); and otherwise on one of the scheduler's threads.
   void Submit(std::shared_ptr<const ScheduledModel> target, Request request, Done done);
 
   // Plans and runs `inputs` on each of the model's devices, with the model's own outputs. On a

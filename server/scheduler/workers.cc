@@ -12,8 +12,6 @@
 namespace predictd::server {
 namespace {
 
-// glibc keeps what a burst of requests has freed, which can be gigabytes, until it is told not to.
-constexpr std::chrono::seconds kIdleBeforeTrim{2};
 // One large request must not hold its scratch memory for ever. A GPU's workspaces are costly to
 // make again, so they stay until its memory is short.
 constexpr size_t kMaxIdleWorkspaceBytes = size_t{128} << 20;

@@ -13,6 +13,9 @@
 
 namespace predictd::server {
 
+// glibc keeps what a burst of requests has freed, which can be gigabytes, until it is told not to.
+inline constexpr std::chrono::seconds kIdleBeforeTrim{2};
+
 // The queues of planned jobs, and the threads that run them. Thread-safe.
 class Workers {
  public:
