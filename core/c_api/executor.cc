@@ -208,7 +208,7 @@ absl::Status Executor::GetOutput(uint32_t index, void* data, int64_t count) cons
   absl::StatusOr<Tensor> output = outputs_[index];
   if (type.dtype != output_types_[index].dtype) output = ToFloat32(outputs_[index]);
   if (!output.ok()) return WithContext(output.status(), Text("output ", Quoted(name)));
-  std::ranges::copy(output->bytes(), static_cast<std::byte*>(data));
+  std::copy_n(output->bytes().data(), output->bytes().size(), static_cast<std::byte*>(data));
   return absl::OkStatus();
 }
 

@@ -37,11 +37,12 @@ absl::StatusOr<Tensor> JoinInput(const Group& group, size_t index) {
                       Tensor::Allocate(group.predictor.signature().inputs[index].type));
   const std::span<std::byte> bytes = joined.mutable_bytes();
   auto next = bytes.begin();
-  for (const Job& job : group.jobs) {
-    next = std::ranges::copy(job.request.inputs[index].tensor.bytes(), next).out;
-  }
-  const Tensor first_row = first.Rows(0, 1);
-  while (next != bytes.end()) next = std::ranges::copy(first_row.bytes(), next).out;
+  const auto append = [&next](const Tensor& rows) {
+    // GCC 12's `ranges::copy` would take these a byte at a time.
+    next = std::copy(rows.bytes().begin(), rows.bytes().end(), next);
+  };
+  for (const Job& job : group.jobs) append(job.request.inputs[index].tensor);
+  while (next != bytes.end()) append(first.Rows(0, 1));
   return joined;
 }
 

@@ -52,7 +52,7 @@ absl::Status Assembly::Store(int64_t first_row, const Outputs& part) {
       return absl::InternalError(Text("output ", Quoted(part[index].name), ": expected ",
                                       place.type(), " from a part, found ", rows.type()));
     }
-    std::ranges::copy(rows.bytes(), place.mutable_bytes().begin());
+    std::copy_n(rows.bytes().data(), rows.bytes().size(), place.mutable_bytes().begin());
   }
   return absl::OkStatus();
 }

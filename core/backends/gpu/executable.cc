@@ -30,7 +30,7 @@ class Runner {
 
   absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs) {
     for (const auto& [index, offset] : program_.input_offsets) {
-      std::ranges::copy(inputs[index].bytes(), pinned_ + offset);
+      std::copy_n(inputs[index].bytes().data(), inputs[index].bytes().size(), pinned_ + offset);
     }
     std::memset(pinned_ + program_.fault_offset, 0, sizeof(IndexFault));
     // Even after an error, so that nothing is still using the memory. A lost GPU matters most.
@@ -100,7 +100,7 @@ class Runner {
     PD_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
                         step.executable->Run(inputs, *cpu::MakeWorkspace()));
     std::byte* staged = pinned_ + step.staged_result_offset;
-    std::ranges::copy(results[0].bytes(), staged);
+    std::copy_n(results[0].bytes().data(), results[0].bytes().size(), staged);
     return stream_.Copy(buffer_ + step.result_offset, staged, results[0].bytes().size());
   }
 
