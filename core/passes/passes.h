@@ -14,6 +14,9 @@ absl::StatusOr<Graph> SinkTransposes(Graph graph);
 // Drops ops that change nothing, and joins neighbouring reshapes and clips.
 absl::StatusOr<Graph> Simplify(Graph graph);
 
+// Puts one op in place of a GELU or a layer normalisation that a model spells out in arithmetic.
+absl::StatusOr<Graph> RecogniseFormulas(Graph graph);
+
 // Moves what follows a Conv or MatMul into it: a constant scale and shift for each channel (a bias
 // or a BatchNorm) into its weights and bias, then a residual sum, then an activation that
 // `can_fuse` accepts.

@@ -31,8 +31,8 @@ class Workspace {
   void set_interrupt(std::function<absl::Status()> interrupt) { interrupt_ = std::move(interrupt); }
   absl::Status CheckInterrupt() const { return interrupt_ ? interrupt_() : absl::OkStatus(); }
 
-  // The CPU tells `timer` how long each step took, and the origin of the step's node. Other devices
-  // do not. Null costs nothing.
+  // The CPU tells `timer` how long each step took, and the origin of the step's node, from one
+  // thread at a time. Other devices do not. Null costs nothing.
   using StepTimer = std::function<void(std::string_view origin, double seconds)>;
   void set_step_timer(StepTimer timer) { step_timer_ = std::move(timer); }
   const StepTimer& step_timer() const { return step_timer_; }
@@ -76,6 +76,14 @@ struct CompileOptions {
   Precision precision = Precision::kFp32;
 };
 
+// A graph whose rows, along axis 0 of every input and output, are proven independent.
+struct IndependentRows {
+  const Graph& graph;
+  int64_t rows;
+  // The same for another number of rows, if it is proven there too.
+  std::function<absl::StatusOr<Graph>(int64_t rows)> lower;
+};
+
 // What this process holds on a device that has memory of its own.
 struct DeviceUsage {
   size_t constant_bytes = 0;  // Weights, and constants derived from shapes.
@@ -99,6 +107,14 @@ class Device {
   // RESOURCE_EXHAUSTED.
   virtual absl::StatusOr<std::unique_ptr<const Executable>> Compile(
       Graph graph, ConstantCache& constants, const CompileOptions& options) const = 0;
+
+  // As `Compile`, for a device that would rather run the batch a few rows at a time. Otherwise
+  // null.
+  virtual std::unique_ptr<const Executable> CompileInParts(
+      const IndependentRows& /*batch*/, ConstantCache& /*constants*/,
+      const CompileOptions& /*options*/) const {
+    return nullptr;
+  }
 
   virtual std::unique_ptr<Workspace> NewWorkspace() const = 0;
 

@@ -73,56 +73,111 @@ bool IsView(const Node& node) { return !node.is_constant() && node.As<ops::Resha
 
 class Planner {
  public:
-  Planner(const Graph& graph, size_t alignment)
+  Planner(const Graph& graph, std::span<const MemoryNeeds> needs, size_t alignment)
       : graph_(graph),
-        owner_(graph.size()),
+        needs_(needs),
+        alignment_(alignment),
+        homes_(graph.size()),
         last_read_(graph.size()),
         holds_arena_(graph.size()),
         arena_(alignment) {
     plan_.results.resize(graph.size());
     plan_.scratch_offsets.resize(graph.size());
-    for (NodeId id = 0; id < graph.size(); ++id) {
-      owner_[id] = IsView(graph[id]) ? owner_[graph[id].inputs[0]] : id;
-      for (const NodeId input : graph[id].inputs) last_read_[owner_[input]] = id;
-    }
-    for (size_t index = graph.outputs.size(); index-- > 0;) {
-      plan_.results[owner_[graph.outputs[index]]] = {Region::kOutput, index};
-    }
   }
 
-  MemoryPlan Plan(std::span<const MemoryNeeds> needs) && {
+  MemoryPlan Plan() && {
+    FindHomes();
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      plan_.results[id] = Place(id, needs[id]);
-      plan_.scratch_offsets[id] = arena_.Take(needs[id].scratch_bytes);
-      arena_.Release(plan_.scratch_offsets[id], needs[id].scratch_bytes);
-      for (const NodeId input : graph_[id].inputs) ReleaseIfDead(owner_[input], id);
+      for (const NodeId input : graph_[id].inputs) last_read_[OwnerOf(input)] = id;
+    }
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      Place(id);
+      plan_.scratch_offsets[id] = arena_.Take(needs_[id].scratch_bytes);
+      arena_.Release(plan_.scratch_offsets[id], needs_[id].scratch_bytes);
+      for (const NodeId input : graph_[id].inputs) ReleaseIfDead(OwnerOf(input), id);
     }
     plan_.arena_bytes = arena_.bytes();
     return std::move(plan_);
   }
 
  private:
-  Placement Place(NodeId id, const MemoryNeeds& needs) {
+  // Where a result lies in the memory of the node that owns it, which is usually its own.
+  struct Home {
+    NodeId owner;
+    size_t offset = 0;
+  };
+
+  NodeId OwnerOf(NodeId id) const { return homes_[id].owner; }
+
+  bool IsInArena(NodeId owner) const {
+    return NeedsKernel(graph_[owner]) && plan_.results[owner].region != Region::kOutput;
+  }
+
+  void FindHomes() {
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      homes_[id] = {IsView(graph_[id]) ? OwnerOf(graph_[id].inputs[0]) : id};
+    }
+    for (size_t index = graph_.outputs.size(); index-- > 0;) {
+      plan_.results[OwnerOf(graph_.outputs[index])] = {Region::kOutput, index};
+    }
+    // The last join comes first, since it may hold earlier ones.
+    for (NodeId id = graph_.size(); id-- > 0;) {
+      if (needs_[id].is_inputs_in_turn && IsInArena(id)) HouseInputs(id);
+    }
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const std::optional<size_t> offset = IsView(graph_[id]) ? 0 : needs_[id].is_part_of_input_at;
+      if (!offset) continue;
+      const Home& whole = homes_[graph_[id].inputs[0]];
+      if (IsView(graph_[id]) ||
+          (IsInArena(id) && IsInArena(whole.owner) && *offset % alignment_ == 0)) {
+        homes_[id] = {whole.owner, whole.offset + *offset};
+      }
+    }
+  }
+
+  void HouseInputs(NodeId join) {
+    Home home = homes_[join];
+    for (const NodeId input : graph_[join].inputs) {
+      const NodeId part = IsView(graph_[input]) ? OwnerOf(input) : input;
+      if (OwnerOf(part) == part && IsInArena(part) && !needs_[part].is_part_of_input_at &&
+          home.offset % alignment_ == 0) {
+        homes_[part] = home;
+      }
+      home.offset += graph_[input].type.bytes();
+    }
+  }
+
+  void Place(NodeId id) {
     const Node& node = graph_[id];
-    if (node.is_constant()) return {Region::kConstant, static_cast<size_t>(id)};
-    if (const auto* input = node.As<ops::Input>()) {
-      return {Region::kInput, static_cast<size_t>(input->index)};
+    const auto [owner, offset] = homes_[id];
+    Placement& placement = plan_.results[id];
+    if (node.is_constant()) {
+      placement = {Region::kConstant, static_cast<size_t>(id)};
+    } else if (const auto* input = node.As<ops::Input>()) {
+      placement = {Region::kInput, static_cast<size_t>(input->index)};
+    } else {
+      // The first result to lie in some memory claims all of it.
+      if (plan_.results[owner].region == Region::kConstant) {
+        plan_.results[owner] = {Region::kArena, Claim(owner, id)};
+        holds_arena_[owner] = true;
+      }
+      placement = {plan_.results[owner].region, plan_.results[owner].at + offset};
     }
-    if (IsView(node) || plan_.results[id].region == Region::kOutput) {
-      return plan_.results[owner_[id]];
-    }
-    holds_arena_[id] = true;
-    if (needs.can_overwrite != MemoryNeeds::kNone) {
-      const NodeId donor = owner_[node.inputs[needs.can_overwrite]];
+  }
+
+  size_t Claim(NodeId owner, NodeId id) {
+    const Node& node = graph_[id];
+    if (owner == id && needs_[id].can_overwrite != MemoryNeeds::kNone) {
+      const NodeId donor = OwnerOf(node.inputs[needs_[id].can_overwrite]);
       const auto readers = std::count_if(node.inputs.begin(), node.inputs.end(),
-                                         [&](NodeId input) { return owner_[input] == donor; });
+                                         [&](NodeId input) { return OwnerOf(input) == donor; });
       if (holds_arena_[donor] && last_read_[donor] == id && readers == 1 &&
           graph_[donor].type.bytes() == node.type.bytes()) {
         holds_arena_[donor] = false;
-        return plan_.results[donor];
+        return plan_.results[donor].at;
       }
     }
-    return {Region::kArena, arena_.Take(node.type.bytes())};
+    return arena_.Take(graph_[owner].type.bytes());
   }
 
   void ReleaseIfDead(NodeId owner, NodeId now) {
@@ -132,8 +187,10 @@ class Planner {
   }
 
   const Graph& graph_;
-  std::vector<NodeId> owner_;      // The node whose memory this one is, or is a view of.
-  std::vector<NodeId> last_read_;  // By owner, and counting reads through views.
+  std::span<const MemoryNeeds> needs_;
+  size_t alignment_;
+  std::vector<Home> homes_;
+  std::vector<NodeId> last_read_;  // By owner, and counting reads of all that lies in its memory.
   std::vector<bool> holds_arena_;  // By owner, at the node being placed.
   ArenaLayout arena_;
   MemoryPlan plan_;
@@ -162,7 +219,7 @@ absl::Status CheckScratchLimit(const Graph& graph, const MemoryPlan& plan, size_
 }
 
 MemoryPlan PlanMemory(const Graph& graph, std::span<const MemoryNeeds> needs, size_t alignment) {
-  return Planner(graph, alignment).Plan(needs);
+  return Planner(graph, needs, alignment).Plan();
 }
 
 }  // namespace predictd

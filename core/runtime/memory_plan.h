@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,6 +22,11 @@ struct MemoryNeeds {
   // An input, of the result's size, that the kernel can write its result over. It is granted only
   // if nothing else needs that memory, so the kernel must work either way.
   int can_overwrite = kNone;
+  // These two spare a copy, and are also granted only sometimes. The result is the bytes of the
+  // first input from this offset on, so it may be left there.
+  std::optional<size_t> is_part_of_input_at;
+  // The result is its inputs one after another, so they may be computed in their places in it.
+  bool is_inputs_in_turn = false;
 };
 
 struct Placement {

@@ -39,7 +39,24 @@ std::vector<NamedType> OpenOutputs(const Program& program, const Signature& sign
   return outputs;
 }
 
-// Completes `plan` from one graph, whose outputs are the signature's and then its gradients.
+// Null unless the device takes the batch in parts.
+std::unique_ptr<const Executable> CompileInParts(const Segment& segment, const Signature& signature,
+                                                 const Graph& graph,
+                                                 const StagingContext& context) {
+  const auto lower = [&](int64_t rows) -> absl::StatusOr<Graph> {
+    const Signature part = WithRows(signature, rows);
+    PD_ASSIGN_OR_RETURN(Graph lowered, segment.Lower(part));
+    // One row is what the whole batch was compared with.
+    if (rows > 1) PD_RETURN_IF_ERROR(CheckRows(segment, part, lowered));
+    return lowered;
+  };
+  if (std::ranges::any_of(graph.nodes, IsControl, &Node::op)) return nullptr;
+  return context.device->CompileInParts({graph, *CommonRows(signature), lower}, context.constants,
+                                        context.options);
+}
+
+// Completes `plan` from one graph, whose outputs are the signature's and then its gradients. It
+// may have its executable already.
 absl::StatusOr<std::shared_ptr<const Plan>> Compile(Plan plan, Graph graph,
                                                     const StagingContext& context) {
   std::vector<std::string> names = plan.signature.outputs;
@@ -47,8 +64,10 @@ absl::StatusOr<std::shared_ptr<const Plan>> Compile(Plan plan, Graph graph,
   for (size_t index = 0; index < names.size(); ++index) {
     plan.outputs.push_back({std::move(names[index]), graph[graph.outputs[index]].type});
   }
-  PD_ASSIGN_OR_RETURN(plan.executable, CompileWithControl(*context.device, std::move(graph),
-                                                          context.constants, context.options));
+  if (plan.executable == nullptr) {
+    PD_ASSIGN_OR_RETURN(plan.executable, CompileWithControl(*context.device, std::move(graph),
+                                                            context.constants, context.options));
+  }
   return std::make_shared<Plan>(std::move(plan));
 }
 
@@ -74,6 +93,9 @@ absl::StatusOr<std::shared_ptr<const Plan>> BuildPlan(const Program& program,
   }
   PD_RETURN_IF_ERROR(graph.status());
   plan.row_independence = CheckRows(segment, signature, *graph);
+  if (plan.row_independence.ok()) {
+    plan.executable = CompileInParts(segment, signature, *graph, context);
+  }
   return Compile(std::move(plan), *std::move(graph), context);
 }
 

@@ -9,7 +9,8 @@ target_compile_options(predictd_engine_test_support PRIVATE -O1)
 
 predictd_test(engine_test
   SOURCES
-    backends/cpu/banded_conv_test.cc backends/cpu/device_test.cc backends/cpu/kernels_test.cc
+    backends/cpu/device_test.cc backends/cpu/kernels_test.cc backends/cpu/products_test.cc
+    backends/cpu/sharing_test.cc
     backends/gpu/answers_test.cc backends/gpu/passes_test.cc backends/gpu/running_test.cc
     flow/script_test.cc runtime/cross_check_test.cc
     graph/builder_test.cc ops/math_test.cc ops/refusals_test.cc
@@ -18,7 +19,7 @@ predictd_test(engine_test
     runtime/memory_plan_test.cc
     runtime/plan_cache_test.cc runtime/predictor_test.cc tensor/tensor_test.cc
   PRIVATE predictd_cpu predictd_engine_test_support predictd_flow predictd_mxnet predictd_passes
-    predictd_simulated_gpu)
+    predictd_simulated_gpu hwy::hwy)
 
 # oneDNN's layouts and kernels differ with the instruction set, so try the older ones too.
 foreach(isa AVX2 SSE41)

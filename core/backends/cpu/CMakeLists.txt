@@ -6,13 +6,18 @@ find_library(DNNL_LIBRARY dnnl REQUIRED)
 
 predictd_library(predictd_cpu
   SOURCES
-    banded_conv.cc banded_loops.cc banded_weights.cc blocks.cc boxes.cc constants.cc conv.cc
-    cpu_device.cc elementwise.cc executable.cc gather.cc kernel.cc matmul.cc movement.cc
-    normalize.cc onednn.cc optimize.cc pool.cc process.cc recurrence.cc reduce.cc sampling.cc
-    sort.cc strided.cc threads.cc vector_math.cc widened.cc
+    blocks.cc boxes.cc compile_steps.cc constants.cc conv.cc cpu_device.cc elementwise.cc
+    executable.cc gather.cc kernel.cc line_math.cc matmul.cc movement.cc normalize.cc onednn.cc
+    optimize.cc pool.cc process.cc recurrence.cc reduce.cc run_steps.cc sampling.cc sort.cc
+    strided.cc team.cc threads.cc vector_math.cc widened.cc workload.cc
+    products/attention.cc products/conv_geometry.cc products/dense.cc products/depthwise.cc
+    products/depthwise_loops.cc products/direct_conv.cc products/multiply.cc products/panels.cc
+    products/winograd.cc products/winograd_transforms.cc products/work_split.cc
   PUBLIC predictd_runtime
   PRIVATE predictd_passes hwy::hwy OpenMP::OpenMP_CXX ${DNNL_LIBRARY})
 target_include_directories(predictd_cpu SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
+# SSE4, AVX2 and AVX-512 serve every x86 processor that a server has.
+target_compile_definitions(predictd_cpu PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
 
 predictd_precompile(predictd_cpu_headers)
 target_link_libraries(predictd_cpu_headers PRIVATE OpenMP::OpenMP_CXX)

@@ -2,11 +2,13 @@
 #include <limits>
 #include <optional>
 
-#include "core/backends/cpu/banded_conv.h"
 #include "core/backends/cpu/blocks.h"
 #include "core/backends/cpu/constants.h"
 #include "core/backends/cpu/kernels.h"
 #include "core/backends/cpu/onednn.h"
+#include "core/backends/cpu/products/depthwise.h"
+#include "core/backends/cpu/products/direct_conv.h"
+#include "core/backends/cpu/products/winograd.h"
 
 namespace predictd::cpu {
 namespace {
@@ -164,8 +166,12 @@ class ConvRunner {
 }  // namespace
 
 absl::StatusOr<Kernel> KernelFor(const ops::Conv& op, const KernelRequest& request) {
-  if (IsLibraryBlock(op.output_block) && PrefersBandedConv(op, request)) {
-    return BandedConvKernel(op, request);
+  if (const std::optional<ConvGeometry> geometry = ConvGeometry::Of(request)) {
+    if (const std::optional<int> tile = ChooseWinogradTile(*geometry)) {
+      return WinogradKernel(*geometry, *tile, request);
+    }
+    if (SuitsDepthwise(*geometry)) return DepthwiseKernel(*geometry, request);
+    if (SuitsDirectConv(*geometry)) return DirectConvKernel(*geometry, request);
   }
   const size_t image_bytes =
       std::max(request.input(0).bytes(), request.node.type.bytes()) / request.node.type.shape[0];
@@ -177,6 +183,7 @@ absl::StatusOr<Kernel> KernelFor(const ops::Conv& op, const KernelRequest& reque
   PD_RETURN_IF_ERROR(runner->PrepareWeights(request));
   Kernel kernel{[runner](const Buffers& buffers) { return (*runner)(buffers); }};
   kernel.memory = ProductNeeds(op.epilogue, runner->scratch_bytes());
+  kernel.calls_library = true;
   if (runner->has_packed_weights()) kernel.packed_input = 1;
   return kernel;
 }

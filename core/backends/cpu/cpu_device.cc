@@ -3,33 +3,10 @@
 #include "core/backends/cpu/executable.h"
 #include "core/backends/cpu/optimize.h"
 #include "core/backends/cpu/process.h"
+#include "core/backends/cpu/workload.h"
 
 namespace predictd::cpu {
 namespace {
-
-// About 50 µs of one core. Waking the other threads for less would make the run slower.
-constexpr double kMinParallelWork = 1e6;
-
-// Roughly, in multiply-adds.
-double EstimateWork(const Graph& graph) {
-  constexpr double kWorkPerElementRead = 4;
-  double work = 0;
-  for (const Node& node : graph.nodes) {
-    if (node.is_constant() || node.inputs.empty()) continue;
-    const Shape& first = graph[node.inputs[0]].type.shape;
-    const auto results = static_cast<double>(node.type.shape.elements());
-    if (node.As<ops::Conv>()) {
-      const Shape& weights = graph[node.inputs[1]].type.shape;
-      work += results * weights.Product(1, weights.rank());
-    } else if (const auto* matmul = node.As<ops::MatMul>()) {
-      work += results * first[first.rank() - (matmul->transpose_a ? 2 : 1)];
-    } else {
-      const bool reads_all = node.As<ops::Reduce>() || node.As<ops::Pool>();
-      work += kWorkPerElementRead * (reads_all ? first.elements() : results);
-    }
-  }
-  return work;
-}
 
 class CpuDevice final : public Device {
  public:
@@ -41,16 +18,49 @@ class CpuDevice final : public Device {
 
   absl::StatusOr<std::unique_ptr<const Executable>> Compile(
       Graph graph, ConstantCache& constants, const CompileOptions& options) const override {
-    if (optimize_) {
-      PD_ASSIGN_OR_RETURN(graph, Optimize(std::move(graph)));
+    PD_ASSIGN_OR_RETURN(StepList list,
+                        CompileSteps(std::move(graph), threads_, constants, options));
+    return MakeExecutable(std::move(list));
+  }
+
+  // Whatever goes wrong, compiling the whole batch reports it in terms of the caller's shapes.
+  std::unique_ptr<const Executable> CompileInParts(const IndependentRows& batch,
+                                                   ConstantCache& constants,
+                                                   const CompileOptions& options) const override {
+    const std::optional<int64_t> part_rows = ChoosePartRows(batch.graph, batch.rows, threads_);
+    if (!optimize_ || !part_rows) return nullptr;
+    const auto compile = [&](int64_t rows, int threads) -> std::optional<StepList> {
+      absl::StatusOr<Graph> graph = batch.lower(rows);
+      if (!graph.ok()) return std::nullopt;
+      absl::StatusOr<StepList> list = CompileSteps(*std::move(graph), threads, constants, options);
+      return list.ok() ? std::optional(*std::move(list)) : std::nullopt;
+    };
+    std::optional<StepList> part = compile(*part_rows, 1);
+    if (!part) return nullptr;
+    const int64_t rest = batch.rows % threads_;
+    BatchParts parts{
+        threads_,   batch.rows,       (batch.rows - rest) / *part_rows,
+        *part_rows, *std::move(part), rest > 0 ? compile(rest, threads_) : std::nullopt};
+    const MemoryPlan memory{.arena_bytes = parts.arena_bytes()};
+    if ((rest > 0 && !parts.rest) ||
+        !CheckScratchLimit(batch.graph, memory, options.max_scratch_bytes).ok()) {
+      return nullptr;
     }
-    const int threads = EstimateWork(graph) < kMinParallelWork ? 1 : threads_;
-    return MakeExecutable(graph, threads, constants, options);
+    return MakeExecutable(std::move(parts));
   }
 
   std::unique_ptr<Workspace> NewWorkspace() const override { return MakeWorkspace(); }
 
  private:
+  absl::StatusOr<StepList> CompileSteps(Graph graph, int threads, ConstantCache& constants,
+                                        const CompileOptions& options) const {
+    if (optimize_) {
+      PD_ASSIGN_OR_RETURN(graph, Optimize(std::move(graph)));
+    }
+    if (!IsWorthThreads(graph)) threads = 1;
+    return StepList::Compile(std::move(graph), threads, constants, options);
+  }
+
   int threads_;
   bool optimize_;
 };

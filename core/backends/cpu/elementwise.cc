@@ -1,3 +1,5 @@
+#include "core/backends/cpu/elementwise.h"
+
 #include <algorithm>
 #include <array>
 
@@ -36,18 +38,36 @@ class ChainLoop {
     return absl::OkStatus();
   }
 
+  // See ChainOnValues.
+  void RunInPlace(const Buffers& buffers, int64_t first, int64_t count, T* values) const {
+    for (int64_t done = 0; done < count; done += kTile) {
+      T* tile = values + done;
+      RunSteps(buffers, first + done, std::min(kTile, count - done), tile, tile, tile);
+    }
+  }
+
  private:
   struct alignas(kAlignment) Tile : std::array<T, kTile> {};
 
   // The output may lie over any input, so only the last step writes to it.
   void RunTile(const Buffers& buffers, int64_t first, int64_t count) const {
     Tile running;
-    Tile operand;
     const bool is_native = dtype_ == compute_dtype_;
-    const T* x = Fetch(buffers, 0, first, count, running);
+    T* result = is_native ? buffers.out<T>() + first : running.data();
+    RunSteps(buffers, first, count, Fetch(buffers, 0, first, count, running), running.data(),
+             result);
+    if (!is_native) {
+      ConvertElements(compute_dtype_, result, dtype_, buffers.output + first * SizeOf(dtype_),
+                      count);
+    }
+  }
+
+  void RunSteps(const Buffers& buffers, int64_t first, int64_t count, const T* x, T* running,
+                T* result) const {
+    Tile operand;
     size_t next_input = 1;
     for (const ops::Chain::Step& step : chain_.steps) {
-      T* y = is_native && &step == &chain_.steps.back() ? buffers.out<T>() + first : running.data();
+      T* y = &step == &chain_.steps.back() ? result : running;
       if (const auto* unary = std::get_if<ops::Unary>(&step.op)) {
         ApplyToEach(*unary, x, y, count);
       } else {
@@ -56,9 +76,6 @@ class ChainLoop {
                     step.operand_first ? x : other, y, count);
       }
       x = y;
-    }
-    if (!is_native) {
-      ConvertElements(compute_dtype_, x, dtype_, buffers.output + first * SizeOf(dtype_), count);
     }
   }
 
@@ -122,6 +139,12 @@ Kernel KernelFor(const ops::Chain& op, const KernelRequest& request) {
   }
   if (request.input(0) == request.node.type) kernel.memory.can_overwrite = 0;
   return kernel;
+}
+
+ChainOnValues MakeChainOnValues(const ops::Chain& op, const KernelRequest& request) {
+  return [loop = ChainLoop<float>(op, request, DType::kFloat32)](
+             std::span<const std::byte* const> inputs, int64_t first, int64_t count,
+             float* values) { loop.RunInPlace({inputs}, first, count, values); };
 }
 
 Kernel KernelFor(const ops::Unary& op, const KernelRequest& request) {

@@ -1,32 +1,24 @@
 #include "core/backends/cpu/executable.h"
 
-#include <chrono>
-
-#include "core/backends/cpu/constants.h"
-#include "core/backends/cpu/kernel.h"
 #include "core/backends/cpu/threads.h"
 
 namespace predictd::cpu {
 namespace {
 
-using Region = Placement::Region;
-
-// Estimates of what a plan keeps: a primitive's generated code, and a step's kernel object.
-constexpr size_t kBytesPerPrimitive = size_t{48} << 10;
-constexpr size_t kBytesPerStep = size_t{1} << 10;
-
 class Arena final : public Workspace {
  public:
   size_t bytes() const override { return bytes_; }
 
-  absl::StatusOr<std::byte*> Reserve(size_t bytes) {
-    if (bytes > bytes_) {
-      memory_ = nullptr;  // First, so that the two never exist together.
-      bytes_ = 0;
-      PD_ASSIGN_OR_RETURN(memory_, AllocateBytes(bytes));
-      bytes_ = bytes;
+  static absl::StatusOr<std::byte*> Reserve(Workspace& workspace, size_t bytes) {
+    auto* arena = dynamic_cast<Arena*>(&workspace);
+    if (arena == nullptr) return Invalid("the workspace belongs to another kind of device");
+    if (bytes > arena->bytes_) {
+      arena->memory_ = nullptr;  // First, so that the two never exist together.
+      arena->bytes_ = 0;
+      PD_ASSIGN_OR_RETURN(arena->memory_, AllocateBytes(bytes));
+      arena->bytes_ = bytes;
     }
-    return memory_.get();
+    return arena->memory_.get();
   }
 
  private:
@@ -34,173 +26,103 @@ class Arena final : public Workspace {
   size_t bytes_ = 0;
 };
 
-// A placement, with a constant's address looked up.
-struct Operand {
-  Placement placement;
-  const std::byte* constant = nullptr;
-};
+// For the rows from `first` on, of tensors that have `rows`.
+StepList::Frame FrameOf(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::byte* arena,
+                        int64_t first = 0, int64_t rows = 1) {
+  const auto start = [&](auto bytes) { return bytes.data() + bytes.size() / rows * first; };
+  StepList::Frame frame{.arena = arena};
+  for (const Tensor& input : inputs) frame.inputs.push_back(start(input.bytes()));
+  for (Tensor& output : outputs) frame.outputs.push_back(start(output.mutable_bytes()));
+  return frame;
+}
 
-struct Step {
-  Kernel kernel;
-  absl::InlinedVector<Operand, 4> inputs;
-  Placement result;
-  size_t scratch_offset = 0;
-  std::string description;
-  std::string_view origin;
-};
+class WholeExecutable final : public Executable {
+ public:
+  explicit WholeExecutable(StepList list) : list_(std::move(list)) {}
 
-struct Output {
-  TensorType type;
-  Operand source;
-};
-
-// The memory of one run.
-struct Frame {
-  std::span<const Tensor> inputs;
-  std::vector<Tensor> outputs;
-  std::byte* arena = nullptr;
-
-  std::byte* Writable(const Placement& placement) {
-    if (placement.region == Region::kArena) return arena + placement.at;
-    return outputs[placement.at].mutable_bytes().data();
-  }
-
-  const std::byte* Readable(const Operand& operand) {
-    const Placement& placement = operand.placement;
-    if (placement.region == Region::kConstant) return operand.constant;
-    if (placement.region == Region::kInput) return inputs[placement.at].bytes().data();
-    return Writable(placement);
-  }
-};
-
-struct StepList final : Executable {
-  int threads = 1;
-  size_t arena_bytes = 0;
-  std::vector<Step> steps;
-  std::vector<Output> outputs;
-  std::vector<std::shared_ptr<const Tensor>> constants;
-  Footprint cost;
-
-  Footprint footprint() const override { return cost; }
+  Footprint footprint() const override { return list_.footprint; }
 
   absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs,
                                           Workspace& workspace) const override {
-    auto* arena = dynamic_cast<Arena*>(&workspace);
-    if (arena == nullptr) return Invalid("the workspace belongs to another kind of device");
-    Frame frame{inputs};
-    PD_ASSIGN_OR_RETURN(frame.arena, arena->Reserve(arena_bytes));
-    for (const Output& output : outputs) {
-      PD_ASSIGN_OR_RETURN(frame.outputs.emplace_back(), Tensor::Allocate(output.type));
+    PD_ASSIGN_OR_RETURN(std::byte * arena, Arena::Reserve(workspace, list_.arena_bytes()));
+    std::vector<Tensor> outputs;
+    for (const StepList::Output& output : list_.outputs) {
+      PD_ASSIGN_OR_RETURN(outputs.emplace_back(), Tensor::Allocate(output.type));
     }
-    PD_RETURN_IF_ERROR(RunSteps(frame, workspace.step_timer()));
-    // An output that is an input, a constant or another output has not been written yet.
-    for (size_t index = 0; index < outputs.size(); ++index) {
-      const std::span<std::byte> bytes = frame.outputs[index].mutable_bytes();
-      const std::byte* source = frame.Readable(outputs[index].source);
-      if (source != bytes.data()) std::copy_n(source, bytes.size(), bytes.data());
-    }
-    return std::move(frame.outputs);
-  }
-
-  absl::Status RunSteps(Frame& frame, const Workspace::StepTimer& timer) const {
-    using Clock = std::chrono::steady_clock;
-    const ThreadCountScope team(threads);
-    const FlushDenormalsScope flush;
-    absl::InlinedVector<const std::byte*, 8> addresses;
-    for (const Step& step : steps) {
-      addresses.clear();
-      for (const Operand& input : step.inputs) addresses.push_back(frame.Readable(input));
-      const Clock::time_point start = timer ? Clock::now() : Clock::time_point();
-      const absl::Status status = step.kernel.run(
-          {addresses, frame.Writable(step.result), frame.arena + step.scratch_offset});
-      if (!status.ok()) return WithContext(status, step.description);
-      if (timer) timer(step.origin, std::chrono::duration<double>(Clock::now() - start).count());
-    }
-    return absl::OkStatus();
-  }
-};
-
-class Compiler {
- public:
-  Compiler(const Graph& graph, ConstantCache& cache, size_t max_scratch_bytes)
-      : graph_(graph),
-        max_scratch_bytes_(max_scratch_bytes),
-        constants_(graph, cache, max_scratch_bytes),
-        kernels_(graph.size()) {}
-
-  absl::Status Compile(StepList& list) {
-    PD_RETURN_IF_ERROR(ChooseKernelsAndMemory());
-    for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (!NeedsKernel(graph_[id])) continue;
-      PD_ASSIGN_OR_RETURN(list.steps.emplace_back(), MakeStep(id));
-    }
-    for (const NodeId id : graph_.outputs) {
-      PD_ASSIGN_OR_RETURN(const Operand source, Resolve(id, /*is_weights=*/false));
-      list.outputs.push_back({graph_[id].type, source});
-    }
-    list.arena_bytes = memory_.arena_bytes;
-    list.constants = constants_.TakeHeld();
-    list.cost = {.own_bytes = primitives_.size() * kBytesPerPrimitive +
-                              (list.steps.size() + 1) * kBytesPerStep,
-                 .new_constant_bytes = constants_.new_bytes()};
-    return absl::OkStatus();
+    PD_RETURN_IF_ERROR(list_.Run(FrameOf(inputs, outputs, arena), workspace.step_timer()));
+    return outputs;
   }
 
  private:
-  absl::Status ChooseKernelsAndMemory() {
-    std::vector<MemoryNeeds> needs(graph_.size());
-    for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (!NeedsKernel(graph_[id])) continue;
-      // Before the kernel is made, so that none ever sees an absurd size.
-      PD_RETURN_IF_ERROR(CheckScratchLimit(graph_[id], max_scratch_bytes_));
-      PD_ASSIGN_OR_RETURN(kernels_[id], MakeKernel({graph_, graph_[id], &constants_, primitives_}));
-      needs[id] = kernels_[id].memory;
-    }
-    memory_ = PlanMemory(graph_, needs);
-    return CheckScratchLimit(graph_, memory_, max_scratch_bytes_);
+  StepList list_;
+};
+
+class PartsExecutable final : public Executable {
+ public:
+  explicit PartsExecutable(BatchParts batch) : batch_(std::move(batch)) {}
+
+  Footprint footprint() const override {
+    const Footprint rest = batch_.rest ? batch_.rest->footprint : Footprint();
+    const Footprint& part = batch_.part.footprint;
+    return {part.own_bytes + rest.own_bytes, part.new_constant_bytes + rest.new_constant_bytes};
   }
 
-  absl::StatusOr<Step> MakeStep(NodeId id) {
-    const Node& node = graph_[id];
-    Step step{.kernel = std::move(kernels_[id]),
-              .result = memory_.results[id],
-              .scratch_offset = memory_.scratch_offsets[id],
-              .description = Describe(node),
-              .origin = node.origin};
-    step.inputs.resize(node.inputs.size());
-    for (int index = 0; index < std::ssize(node.inputs); ++index) {
-      if (index == step.kernel.packed_input) continue;
-      PD_ASSIGN_OR_RETURN(step.inputs[index], Resolve(node.inputs[index], IsWeights(node, index)));
+  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs,
+                                          Workspace& workspace) const override {
+    PD_ASSIGN_OR_RETURN(std::byte * arena, Arena::Reserve(workspace, batch_.arena_bytes()));
+    std::vector<Tensor> outputs;
+    for (const StepList::Output& output : batch_.part.outputs) {
+      TensorType type = output.type;
+      type.shape[0] = type.shape[0] / batch_.part_rows * batch_.rows;
+      PD_ASSIGN_OR_RETURN(outputs.emplace_back(), Tensor::Allocate(type));
     }
-    return step;
+    PD_RETURN_IF_ERROR(RunParts(inputs, outputs, arena, workspace.step_timer()));
+    if (batch_.rest) {
+      const int64_t done = batch_.parts * batch_.part_rows;
+      PD_RETURN_IF_ERROR(batch_.rest->Run(FrameOf(inputs, outputs, arena, done, batch_.rows),
+                                          workspace.step_timer()));
+    }
+    return outputs;
   }
 
-  absl::StatusOr<Operand> Resolve(NodeId id, bool is_weights) {
-    Operand operand{memory_.results[id]};
-    if (operand.placement.region == Region::kConstant) {
-      PD_ASSIGN_OR_RETURN(operand.constant, constants_.Get(id, is_weights));
+ private:
+  absl::Status RunParts(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::byte* arena,
+                        const Workspace::StepTimer& timer) const {
+    // A timer is for one thread, so the first part's times stand for all that its thread runs.
+    const Workspace::StepTimer untimed;
+    Workspace::StepTimer scaled;
+    if (timer) {
+      scaled = [&](std::string_view origin, double seconds) {
+        timer(origin, seconds * static_cast<double>(batch_.parts) / batch_.threads);
+      };
     }
-    return operand;
+    std::vector<absl::Status> statuses(batch_.parts);
+    const ThreadCountScope team(batch_.threads);
+    ParallelEach(batch_.parts, [&](int64_t part, int thread) {
+      statuses[part] =
+          batch_.part.Run(FrameOf(inputs, outputs, arena + thread * batch_.part.arena_bytes(),
+                                  part * batch_.part_rows, batch_.rows),
+                          part == 0 ? scaled : untimed);
+    });
+    for (const absl::Status& status : statuses) PD_RETURN_IF_ERROR(status);
+    return absl::OkStatus();
   }
 
-  const Graph& graph_;
-  size_t max_scratch_bytes_;
-  PlanConstants constants_;
-  SharedPrimitives primitives_;
-  std::vector<Kernel> kernels_;  // By node.
-  MemoryPlan memory_;
+  BatchParts batch_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<const Executable>> MakeExecutable(const Graph& graph, int threads,
-                                                                 ConstantCache& constants,
-                                                                 const CompileOptions& options) {
-  const ThreadCountScope team(threads);
-  auto list = std::make_unique<StepList>();
-  list->threads = threads;
-  PD_RETURN_IF_ERROR(Compiler(graph, constants, options.max_scratch_bytes).Compile(*list));
-  return list;
+size_t BatchParts::arena_bytes() const {
+  return std::max(threads * part.arena_bytes(), rest ? rest->arena_bytes() : 0);
+}
+
+std::unique_ptr<const Executable> MakeExecutable(StepList whole) {
+  return std::make_unique<WholeExecutable>(std::move(whole));
+}
+
+std::unique_ptr<const Executable> MakeExecutable(BatchParts batch) {
+  return std::make_unique<PartsExecutable>(std::move(batch));
 }
 
 std::unique_ptr<Workspace> MakeWorkspace() { return std::make_unique<Arena>(); }

@@ -1,17 +1,29 @@
-// Turns an optimised graph into a list of kernel calls at fixed offsets.
+// Runs step lists on tensors, in a workspace.
 #pragma once
 
 #include <memory>
+#include <optional>
 
-#include "core/graph/graph.h"
-#include "core/runtime/device.h"
+#include "core/backends/cpu/step_list.h"
 
 namespace predictd::cpu {
 
-// Each run uses `threads` threads.
-absl::StatusOr<std::unique_ptr<const Executable>> MakeExecutable(const Graph& graph, int threads,
-                                                                 ConstantCache& constants,
-                                                                 const CompileOptions& options);
+std::unique_ptr<const Executable> MakeExecutable(StepList whole);
+
+// A batch of independent rows, cut along axis 0. Each thread runs whole parts by itself, and then
+// all of them run the rows that are left over.
+struct BatchParts {
+  int threads;
+  int64_t rows;
+  int64_t parts;
+  int64_t part_rows;
+  StepList part;  // For one thread.
+  std::optional<StepList> rest;
+
+  size_t arena_bytes() const;
+};
+
+std::unique_ptr<const Executable> MakeExecutable(BatchParts batch);
 
 std::unique_ptr<Workspace> MakeWorkspace();
 

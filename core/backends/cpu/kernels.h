@@ -45,10 +45,10 @@ Kernel KernelFor(const ops::Concat& op, const KernelRequest& request);
 Kernel KernelFor(const ops::ToBlocks& op, const KernelRequest& request);
 Kernel KernelFor(const ops::FromBlocks& op, const KernelRequest& request);
 
-// Each in the file of its name. The last three may throw oneDNN's errors.
+// Each in the file of its name. The last two may throw oneDNN's errors.
 Kernel KernelFor(const ops::Normalize& op, const KernelRequest& request);
 Kernel KernelFor(const ops::Pool& op, const KernelRequest& request);
-Kernel KernelFor(const ops::Recurrence& op, const KernelRequest& request);
+absl::StatusOr<Kernel> KernelFor(const ops::Recurrence& op, const KernelRequest& request);
 absl::StatusOr<Kernel> KernelFor(const ops::Conv& op, const KernelRequest& request);
 absl::StatusOr<Kernel> KernelFor(const ops::MatMul& op, const KernelRequest& request);
 

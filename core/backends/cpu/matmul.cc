@@ -2,6 +2,7 @@
 
 #include "core/backends/cpu/kernels.h"
 #include "core/backends/cpu/onednn.h"
+#include "core/backends/cpu/products/dense.h"
 
 namespace predictd::cpu {
 namespace {
@@ -17,8 +18,6 @@ MemoryDesc MatricesDesc(Shape shape, int rank, bool is_transposed) {
   return StridedDesc(shape, strides);
 }
 
-// Weights are used where they lie, so they have one layout for every batch size and are never
-// copied.
 Primitive MakePrimitive(const ops::MatMul& op, const KernelRequest& request) {
   Shape a = request.input(0).shape;
   Shape b = request.input(1).shape;
@@ -41,6 +40,7 @@ Primitive MakePrimitive(const ops::MatMul& op, const KernelRequest& request) {
 }  // namespace
 
 absl::StatusOr<Kernel> KernelFor(const ops::MatMul& op, const KernelRequest& request) {
+  if (SuitsDense(op, request)) return DenseKernel(op, request);
   const auto primitive =
       SharedByLikeNodes<Primitive>(request, [&] { return MakePrimitive(op, request); });
   Kernel kernel;
@@ -49,6 +49,7 @@ absl::StatusOr<Kernel> KernelFor(const ops::MatMul& op, const KernelRequest& req
     return primitive->Run(PrepareProduct(epilogue, buffers, bytes));
   };
   kernel.memory = ProductNeeds(op.epilogue, primitive->scratch_bytes());
+  kernel.calls_library = true;
   return kernel;
 }
 

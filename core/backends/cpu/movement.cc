@@ -35,7 +35,15 @@ Kernel KernelFor(const ops::Slice& op, const KernelRequest& request) {
   Shape strides = RowMajorStrides(request.input(0).shape);
   const int64_t offset = op.begin * strides[op.axis];
   if (op.count > 1) strides[op.axis] *= op.step;  // A lone entry's step may be of any size.
-  return CopyOf({request.node.type, strides, offset}, request.node.type);
+  Kernel kernel = CopyOf({request.node.type, strides, offset}, request.node.type);
+  if (request.node.type.shape.Product(0, op.axis) > 1 || (op.step != 1 && op.count > 1))
+    return kernel;
+
+  const size_t start = offset * SizeOf(request.node.type.dtype);
+  return {[start, copy = std::move(kernel.run)](const Buffers& buffers) {
+            return buffers.output == buffers.inputs[0] + start ? absl::OkStatus() : copy(buffers);
+          },
+          {.is_part_of_input_at = start}};
 }
 
 Kernel KernelFor(const ops::Concat& op, const KernelRequest& request) {
@@ -47,21 +55,30 @@ Kernel KernelFor(const ops::Concat& op, const KernelRequest& request) {
   }
   const auto width = static_cast<int64_t>(request.node.type.bytes() / rows);
 
-  return {[=](const Buffers& buffers) {
+  const auto run = [=](const Buffers& buffers) {
+    const auto is_in_place = [&](size_t part, int64_t start) {
+      return rows == 1 && buffers.inputs[part] == buffers.output + start;
+    };
+    size_t placed = 0;
+    for (int64_t start = 0; placed < widths.size() && is_in_place(placed, start);) {
+      start += widths[placed++];
+    }
+    if (placed == widths.size()) return absl::OkStatus();
     ParallelFor(rows * width, 1, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin / width; row * width < end; ++row) {
         int64_t start = row * width;
         for (size_t part = 0; part < widths.size(); start += widths[part++]) {
           const int64_t from = std::max(start, begin);
           const int64_t to = std::min(start + widths[part], end);
-          if (from >= to) continue;
+          if (from >= to || is_in_place(part, start)) continue;
           std::memcpy(buffers.output + from,
                       buffers.inputs[part] + row * widths[part] + (from - start), to - from);
         }
       }
     });
     return absl::OkStatus();
-  }};
+  };
+  return {run, {.is_inputs_in_turn = rows == 1}};
 }
 
 }  // namespace predictd::cpu

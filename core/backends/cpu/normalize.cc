@@ -6,6 +6,7 @@
 
 #include "core/backends/cpu/axis_split.h"
 #include "core/backends/cpu/kernels.h"
+#include "core/backends/cpu/line_math.h"
 
 namespace predictd::cpu {
 namespace {
@@ -35,19 +36,6 @@ void NormalizeStrip(const float* x, float* y, const AxisSplit& split, int64_t wi
       y[at + i] = static_cast<float>((x[at + i] - means[i]) * scales[i]);
     }
   }
-}
-
-void NormalizeLine(const float* x, float* y, int64_t size, double epsilon) {
-  double mean = 0;
-#pragma omp simd simdlen(8) reduction(+ : mean)
-  for (int64_t i = 0; i < size; ++i) mean += x[i];
-  mean /= static_cast<double>(size);
-  double squares = 0;
-#pragma omp simd simdlen(8) reduction(+ : squares)
-  for (int64_t i = 0; i < size; ++i) squares += (x[i] - mean) * (x[i] - mean);
-  const double scale = 1 / std::sqrt(squares / static_cast<double>(size) + epsilon);
-#pragma omp simd
-  for (int64_t i = 0; i < size; ++i) y[i] = static_cast<float>((x[i] - mean) * scale);
 }
 
 }  // namespace

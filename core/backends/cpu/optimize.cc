@@ -26,6 +26,7 @@ ConvBlocks ChooseConvBlocks(const ops::Conv& conv, const Shape& weights) {
 absl::StatusOr<Graph> Optimize(Graph graph) {
   PD_ASSIGN_OR_RETURN(graph, SinkTransposes(std::move(graph)));
   PD_ASSIGN_OR_RETURN(graph, Simplify(std::move(graph)));
+  PD_ASSIGN_OR_RETURN(graph, RecogniseFormulas(std::move(graph)));
   PD_ASSIGN_OR_RETURN(graph, FuseEpilogues(std::move(graph), CanFuseActivation));
   PD_ASSIGN_OR_RETURN(graph, BlockChannels(std::move(graph), ChooseConvBlocks));
   return FuseChains(std::move(graph));

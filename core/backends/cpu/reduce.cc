@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "core/backends/cpu/axis_split.h"
 #include "core/backends/cpu/kernels.h"
+#include "core/backends/cpu/line_math.h"
 #include "core/backends/cpu/vector_math.h"
 #include "core/tensor/convert.h"
 
@@ -74,21 +74,6 @@ void AccumulateStrip(const AxisSplit& split, const Strip& strip, DType dtype, DT
 }
 
 constexpr ops::Unary kExp{ops::UnaryKind::kExp};
-
-// For a line that is contiguous.
-void SoftmaxLine(const float* x, float* y, int64_t size, bool log) {
-  const float largest = *std::max_element(x, x + size);
-  for (int64_t i = 0; i < size; ++i) y[i] = x[i] - largest;
-  ApplyToEach(kExp, y, y, size);
-  const double sum = std::accumulate(y, y + size, 0.0);
-  if (log) {
-    const auto log_sum = static_cast<float>(std::log(sum));
-    for (int64_t i = 0; i < size; ++i) y[i] = x[i] - largest - log_sum;
-  } else {
-    const auto scale = static_cast<float>(1 / sum);
-    for (int64_t i = 0; i < size; ++i) y[i] *= scale;
-  }
-}
 
 // For `width` lines whose elements are `split.inner` apart.
 void SoftmaxStrip(const float* x, float* y, const AxisSplit& split, int64_t width, bool log) {

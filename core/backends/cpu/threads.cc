@@ -2,6 +2,12 @@
 
 #include <omp.h>
 
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "core/backends/cpu/team.h"
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
@@ -9,8 +15,13 @@
 namespace predictd::cpu {
 namespace {
 
-// Below this many elements, sharing the work costs more than it saves.
-constexpr int64_t kMinParallelCost = 16384;
+// With fewer elements in a part of a loop, sharing it costs more than it saves.
+constexpr int64_t kMinPartCost = 8192;
+// Enough that a thread which is held up leaves some for the others.
+constexpr int64_t kPartsPerThread = 4;
+
+thread_local Team* standing_by = nullptr;  // The team that this thread leads.
+thread_local bool is_in_item = false;
 
 #if defined(__x86_64__)
 constexpr uint64_t kFlushBits = 0x8040;  // MXCSR's flush-to-zero and denormals-are-zero.
@@ -24,12 +35,6 @@ void SetFloatMode(uint64_t mode) { __builtin_aarch64_set_fpcr64(mode); }
 #error "predictd does not know how to flush denormals on this processor"
 #endif
 
-// The mode belongs to each thread, and the team's threads may be older than any setting of ours.
-void SetTeamFloatMode(uint64_t mode) {
-#pragma omp parallel if (omp_get_max_threads() > 1)
-  SetFloatMode(mode);
-}
-
 }  // namespace
 
 ThreadCountScope::ThreadCountScope(int threads) : outer_threads_(omp_get_max_threads()) {
@@ -38,29 +43,75 @@ ThreadCountScope::ThreadCountScope(int threads) : outer_threads_(omp_get_max_thr
 
 ThreadCountScope::~ThreadCountScope() { omp_set_num_threads(outer_threads_); }
 
+int ThreadCount() { return omp_get_max_threads(); }
+
 FlushDenormalsScope::FlushDenormalsScope() : outer_mode_(GetFloatMode()) {
-  SetTeamFloatMode(outer_mode_ | kFlushBits);
+  SetFloatMode(outer_mode_ | kFlushBits);
 }
 
-FlushDenormalsScope::~FlushDenormalsScope() { SetTeamFloatMode(outer_mode_); }
+FlushDenormalsScope::~FlushDenormalsScope() { SetFloatMode(outer_mode_); }
 
-int ThreadCount() { return omp_get_max_threads(); }
+void WithTeamStandingBy(absl::FunctionRef<void()> work) {
+  if (standing_by != nullptr || is_in_item || ThreadCount() == 1) return work();
+  Team team(ThreadCount());
+  const uint64_t mode = GetFloatMode();
+  // Always the whole team: libgomp ends the threads that a smaller region leaves out.
+#pragma omp parallel
+  if (const int thread = omp_get_thread_num(); thread == 0) {
+    std::this_thread::yield();  // To a helper that has woken on this core, so that it can move.
+    standing_by = &team;
+    work();
+    standing_by = nullptr;
+    team.Dismiss();
+  } else {
+    const uint64_t own_mode = GetFloatMode();
+    SetFloatMode(mode);
+    is_in_item = true;
+    team.Help(thread);
+    is_in_item = false;
+    SetFloatMode(own_mode);
+  }
+}
+
+void WithTeamLentToLibrary(absl::FunctionRef<void()> work) {
+  if (is_in_item || ThreadCount() == 1) return work();
+  // The mode belongs to each thread, and the team's threads may be older than any setting of ours.
+  thread_local uint64_t own_mode = 0;
+  const uint64_t mode = GetFloatMode();
+#pragma omp parallel
+  {
+    own_mode = GetFloatMode();
+    SetFloatMode(mode);
+  }
+  work();
+#pragma omp parallel
+  SetFloatMode(own_mode);
+}
+
+void ParallelEach(int64_t count, absl::FunctionRef<void(int64_t, int)> body) {
+  const auto inside = [](auto loop) {
+    const bool was_in_item = std::exchange(is_in_item, true);
+    loop();
+    is_in_item = was_in_item;
+  };
+  if (count > 1 && !is_in_item && ThreadCount() > 1) {
+    return WithTeamStandingBy([&] { inside([&] { standing_by->Run(count, body); }); });
+  }
+  inside([&] {
+    for (int64_t item = 0; item < count; ++item) body(item, 0);
+  });
+}
 
 void ParallelFor(int64_t count, int64_t cost, absl::FunctionRef<void(int64_t, int64_t)> body) {
   if (count <= 0) return;
-  if (count == 1 || cost < kMinParallelCost / count || omp_get_max_threads() == 1) {
-    body(0, count);
-    return;
-  }
-  // Always the whole team: libgomp ends the threads that a smaller region leaves out.
-#pragma omp parallel
-  {
-    const int64_t parts = omp_get_num_threads();
-    const int64_t part = omp_get_thread_num();
-    const int64_t begin = count * part / parts;
-    const int64_t end = count * (part + 1) / parts;
-    if (begin < end) body(begin, end);
-  }
+  const int64_t threads = ThreadCount();
+  const int64_t worthwhile = count * std::min(cost, kMinPartCost) / kMinPartCost;
+  int64_t parts = std::min(worthwhile, threads * kPartsPerThread);
+  if (parts <= 1 || threads == 1) return body(0, count);
+  if (parts > threads) parts -= parts % threads;
+  ParallelEach(parts, [&](int64_t part, int /*thread*/) {
+    body(count * part / parts, count * (part + 1) / parts);
+  });
 }
 
 }  // namespace predictd::cpu

@@ -8,15 +8,10 @@
 #define HWY_TARGET_INCLUDE "core/backends/cpu/vector_math.cc"
 #include <hwy/foreach_target.h>  // Before Highway's other headers.
 //
-#include <hwy/contrib/math/math-inl.h>
-#include <hwy/highway.h>
+#include "core/backends/cpu/exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace predictd::cpu::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
-using Tag = hn::ScalableTag<float>;
-using Vec = hn::Vec<Tag>;
 
 // The last few elements go through the same vector code, so a result never depends on its position.
 template <typename Function>
@@ -35,15 +30,6 @@ void Map(const float* a, const float* b, float* y, int64_t count, Function funct
   const Vec rest = function(hn::LoadU(tag, rest_a.data()), hn::LoadU(tag, rest_b.data()));
   hn::StoreU(rest, tag, rest_a.data());
   std::copy_n(rest_a.data(), count - i, y + i);
-}
-
-HWY_INLINE Vec Splat(double value) { return hn::Set(Tag(), static_cast<float>(value)); }
-
-// Highway's functions are specified only for a range, which holds no NaN.
-HWY_INLINE Vec KeepNan(Vec x, Vec y) { return hn::IfThenElse(hn::IsNaN(x), x, y); }
-HWY_INLINE Vec Exp(Vec x) { return KeepNan(x, hn::Exp(Tag(), hn::Min(x, Splat(100)))); }
-HWY_INLINE Vec Tanh(Vec x) {
-  return KeepNan(x, hn::Tanh(Tag(), hn::Clamp(x, Splat(-20), Splat(20))));
 }
 
 HWY_INLINE Vec Prelu(Vec x, Vec slope) {
@@ -76,8 +62,11 @@ void UnaryLoop(const ops::Unary& op, const float* xs, float* ys, int64_t count) 
     case ops::UnaryKind::kTanh:
       return map([](Vec x) HWY_ATTR { return Tanh(x); });
     case ops::UnaryKind::kSigmoid:
-      return map([](Vec x)
-                     HWY_ATTR { return hn::Div(Splat(1), hn::Add(Splat(1), Exp(hn::Neg(x)))); });
+      return map([](Vec x) HWY_ATTR { return Sigmoid(x); });
+    case ops::UnaryKind::kErf:
+      return map([](Vec x) HWY_ATTR { return Erf(x); });
+    case ops::UnaryKind::kGelu:
+      return map([](Vec x) HWY_ATTR { return Gelu(x); });
     default:
       return ApplyToEach<float>(op, xs, ys, count);
   }

@@ -75,7 +75,7 @@ absl::StatusOr<Kernel> WidenedKernel(const KernelRequest& request) {
     result.Convert(DType::kFloat32, copy, result.type.dtype, buffers.output);
     return absl::OkStatus();
   };
-  return Kernel{run, {scratch_bytes}};
+  return Kernel{.run = run, .memory = {scratch_bytes}, .calls_library = wide.calls_library};
 }
 
 }  // namespace predictd::cpu

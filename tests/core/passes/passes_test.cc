@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include <numbers>
+
 #include "tests/core/support/reference.h"
 #include "tests/core/support/sketch.h"
 #include "tests/support/status.h"
@@ -18,7 +20,7 @@ std::string KernelsAfterAllPasses(Graph graph) {
     return ConvBlocks{weights[1] == 3 ? ops::kPlain : 8, 8};
   };
   graph = Must(Simplify(Must(SinkTransposes(std::move(graph)))));
-  graph = Must(FuseEpilogues(std::move(graph),
+  graph = Must(FuseEpilogues(Must(RecogniseFormulas(std::move(graph))),
                              [](const ops::Unary& op) { return op.kind != UnaryKind::kLog; }));
   graph = Must(BlockChannels(std::move(graph), choose));
   return KernelNames(Must(FuseChains(std::move(graph))));
@@ -94,6 +96,40 @@ TEST_F(Passes, SpareLanesNeverBecomeInfinite) {
 TEST_F(Passes, ADenseLayerIsOneProduct) {
   const Value y = MatMul(Flatten(image, 1), sketch.Weight({4, 108}), {.transpose_b = true});
   EXPECT_EQ(Kernels({Apply(UnaryKind::kTanh, sketch.BatchNorm(y + sketch.Weight({4})))}), "MatMul");
+}
+
+// The kernels after `RecogniseFormulas` alone, which must leave the result as it was.
+std::string Recognised(const std::function<Value(Value)>& formula) {
+  Sketch sketch;
+  const Graph graph = sketch.Finish({formula(sketch.Input({4, 4, 4}))});
+  const Graph found = Must(RecogniseFormulas(Must(Simplify(graph))));
+  EXPECT_TRUE(TensorsAgree(RunReference(found, sketch.inputs())[0],
+                           RunReference(graph, sketch.inputs())[0], 1e-6));
+  return KernelNames(found);
+}
+
+TEST(RecogniseFormulas, FindsGeluInEachOrderOfItsFactors) {
+  const auto gate = [](Value x) { return Apply(UnaryKind::kErf, x / std::numbers::sqrt2) + 1; };
+  EXPECT_EQ(Recognised([&](Value x) { return x * gate(x) * 0.5; }), "Unary");
+  EXPECT_EQ(Recognised([&](Value x) { return gate(x) * x / 2; }), "Unary");
+  EXPECT_EQ(Recognised([&](Value x) { return gate(x) * (x * 0.5); }), "Unary");
+  EXPECT_EQ(Recognised([&](Value x) { return x * (ScalarLike(x, 0.5) * gate(x)); }), "Unary");
+  EXPECT_NE(Recognised([&](Value x) { return x * gate(x) * 0.51; }), "Unary");
+  EXPECT_NE(Recognised([&](Value x) { return x * x * gate(x) * 0.5; }), "Unary");
+  EXPECT_NE(Recognised([&](Value x) { return x / gate(x) * 0.5; }), "Unary");
+}
+
+TEST(RecogniseFormulas, FindsANormalisationOnlyAlongOneAxis) {
+  const auto spelled = [](int mean_axis, int variance_axis, bool divides) {
+    return Recognised([=](Value x) {
+      const Value d = x - Mean(x, {mean_axis}, true);
+      const Value spread = Mean(d * d, {variance_axis}, true) + 1e-3;
+      return divides ? d / Apply(UnaryKind::kSqrt, spread) : Apply(UnaryKind::kRsqrt, spread) * d;
+    });
+  };
+  EXPECT_EQ(spelled(2, 2, true), "Normalize");
+  EXPECT_EQ(spelled(1, 1, false), "Normalize");
+  EXPECT_NE(spelled(1, 2, true), "Normalize");
 }
 
 TEST_F(Passes, OpsThatMoveNothingNeedNoKernel) {

@@ -5,7 +5,11 @@
 #include <algorithm>
 #include <random>
 
+#include "core/backends/cpu/cpu_device.h"
+#include "tests/core/support/reference.h"
 #include "tests/core/support/sketch.h"
+#include "tests/support/status.h"
+#include "tests/support/tensors.h"
 
 namespace predictd::test {
 namespace {
@@ -19,9 +23,11 @@ Graph RandomGraph(std::mt19937& random) {
   for (int i = 0; i < 60; ++i) {
     const Value x = recent();
     const Value y = recent();
+    const auto begin = static_cast<int64_t>(random() % std::min<int64_t>(x.dim(0) / 8, 5) * 8);
     const std::vector<Value> choices = {
-        Reshape(x, x.shape()), x * x, x.shape() == y.shape() ? x + y : Concat(std::vector{x, y}, 0),
-        Slice(x, 0, 0, std::min<int64_t>(x.dim(0), 1 + random() % 64))};
+        Reshape(x, x.shape()), Apply(ops::UnaryKind::kSin, x),
+        x.shape() == y.shape() ? x + y : Concat(std::vector{x, y}, 0),
+        Slice(x, 0, begin, std::min<int64_t>(x.dim(0) - begin, 8 + random() % 8 * 8))};
     values.push_back(choices[random() % choices.size()]);
   }
   return sketch.Finish({values.back(), recent()});
@@ -73,6 +79,35 @@ TEST(MemoryPlan, NoLiveResultsOverlap) {
     }
     ASSERT_TRUE(NothingIsOverwrittenEarly(graph, needs));
   }
+}
+
+TEST(MemoryPlan, SlicesAndJoinsInPlaceGiveTheSameNumbers) {
+  const auto device = cpu::NewDevice({.threads = 1, .optimize = false});
+  for (uint32_t seed = 0; seed < 400; ++seed) {
+    std::mt19937 random(seed);
+    const Graph graph = RandomGraph(random);
+    const Tensor input = RandomTensor({16}, seed);
+    const std::vector<Tensor> expected = RunReference(graph, {&input, 1});
+    const std::vector<Tensor> found = Must(RunOn(*device, graph, {&input, 1}));
+    for (size_t i = 0; i < found.size(); ++i) {
+      ASSERT_TRUE(TensorsAgree(found[i], expected[i], 1e-4)) << ToString(graph);
+    }
+  }
+}
+
+TEST(MemoryPlan, NestedJoinsAndTheirSlicesShareOneBuffer) {
+  Sketch sketch;
+  Value joined = sketch.Input({64}) + 1;
+  for (int i = 0; i < 3; ++i) joined = Concat(std::vector{joined, Slice(joined, 0, 0, 64) + 1}, 0);
+  const Graph graph = sketch.Finish({Slice(joined, 0, 16, 200) + 1});
+  std::vector<MemoryNeeds> needs(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (const auto* slice = graph[id].As<ops::Slice>()) {
+      needs[id].is_part_of_input_at = slice->begin * sizeof(float);
+    }
+    needs[id].is_inputs_in_turn = graph[id].As<ops::Concat>() != nullptr;
+  }
+  EXPECT_EQ(PlanMemory(graph, needs).arena_bytes, size_t{4} * 64 * sizeof(float));
 }
 
 TEST(MemoryPlan, AChainNeedsTwoBuffersOrOneInPlace) {

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <latch>
 #include <limits>
 
 #include "core/backends/cpu/cpu_device.h"
@@ -101,7 +102,11 @@ TEST(CpuDevice, FlushesDenormalsOnEveryThreadAndThenRestoresThem) {
   const cpu::ThreadCountScope team(2);
   const auto count_flushing_threads = [] {
     std::atomic<int> count = 0;
-    cpu::ParallelFor(2, 1 << 20, [&](int64_t, int64_t) { count += FlushesDenormals() ? 1 : 0; });
+    std::latch both(2);
+    cpu::ParallelEach(2, [&](int64_t, int) {
+      both.arrive_and_wait();
+      count += FlushesDenormals() ? 1 : 0;
+    });
     return count.load();
   };
   ASSERT_EQ(count_flushing_threads(), 0);  // The team is now older than the run.
@@ -111,6 +116,27 @@ TEST(CpuDevice, FlushesDenormalsOnEveryThreadAndThenRestoresThem) {
   const Tensor y = Must(CompileAndRun(sketch.Finish({x * 1e-10}), sketch.inputs()))[0];
   EXPECT_EQ(std::count(y.values<float>().begin(), y.values<float>().end(), 0.0F), 1 << 20);
   EXPECT_EQ(count_flushing_threads(), 0);
+  const cpu::FlushDenormalsScope flush;
+  EXPECT_EQ(count_flushing_threads(), 2);
+}
+
+TEST(CpuDevice, ErfAndGeluAreAccurateFarIntoTheirTails) {
+  std::vector<double> points = {1e-30, 1e-6, 1e30, -1e30, std::numeric_limits<double>::infinity()};
+  for (int step = -12'000; step <= 12'000; ++step) points.push_back(step / 1000.0);
+  Sketch sketch;
+  const Value x = sketch.Input(MakeTensor({std::ssize(points)}, points));
+  const Graph graph =
+      sketch.Finish({Apply(ops::UnaryKind::kErf, x), Apply(ops::UnaryKind::kGelu, x)});
+  const std::vector<Tensor> found = Must(CompileAndRun(graph, sketch.inputs()));
+  for (size_t i = 0; i < points.size(); ++i) {
+    const double at = sketch.inputs()[0].values<float>()[i];
+    ASSERT_NEAR(found[0].values<float>()[i], std::erf(at), 3e-7 * std::abs(std::erf(at))) << at;
+    if (std::isinf(at)) continue;
+    // Rounding x * x moves exp(-x * x / 2) by this much.
+    const double share = 1e-6 + (at < 0 ? 6e-8 * at * at : 0);
+    const double gelu = at / 2 * std::erfc(-at / std::sqrt(2.0));
+    ASSERT_NEAR(found[1].values<float>()[i], gelu, share * std::abs(gelu)) << at;
+  }
 }
 
 using CpuDeviceOnCorpus = CorpusTest;

@@ -1,0 +1,75 @@
+#include "core/backends/cpu/workload.h"
+
+#include <algorithm>
+
+#include "core/runtime/memory_plan.h"
+
+namespace predictd::cpu {
+namespace {
+
+// About 50 µs of one core. Waking the other threads for less would make the run slower.
+constexpr double kMinParallelWork = 1e6;
+
+struct Workload {
+  double work = 0;     // Roughly, in multiply-adds.
+  double weights = 0;  // Elements.
+  double largest_result = 0;
+};
+
+Workload Estimate(const Graph& graph) {
+  constexpr double kWorkPerElementRead = 4;
+  Workload load;
+  for (const Node& node : graph.nodes) {
+    if (!NeedsKernel(node)) continue;
+    const Shape& first = graph[node.inputs[0]].type.shape;
+    const auto results = static_cast<double>(node.type.shape.elements());
+    load.largest_result = std::max(load.largest_result, results);
+    if (!IsWeights(node, 1)) {
+      const bool reads_all = node.As<ops::Reduce>() || node.As<ops::Pool>();
+      load.work += kWorkPerElementRead * (reads_all ? first.elements() : results);
+      continue;
+    }
+    const Node& second = graph[node.inputs[1]];
+    const Shape& weights = second.type.shape;
+    if (second.is_constant()) load.weights += static_cast<double>(weights.elements());
+    if (const auto* matmul = node.As<ops::MatMul>()) {
+      load.work += results * first[first.rank() - (matmul->transpose_a ? 2 : 1)];
+    } else {
+      load.work += (node.As<ops::Conv>() ? results : first.elements()) *
+                   static_cast<double>(weights.Product(1, weights.rank()));
+    }
+  }
+  return load;
+}
+
+}  // namespace
+
+bool IsWorthThreads(const Graph& graph) { return Estimate(graph).work >= kMinParallelWork; }
+
+// Threads that keep to their own rows never wait for one another or trade results between their
+// caches, and a few rows at a time stay in the cache from layer to layer. But each part reads all
+// the weights, so it must do enough with them.
+std::optional<int64_t> ChoosePartRows(const Graph& batch, int64_t rows, int threads) {
+  constexpr double kCachedWeights = 64 << 10;
+  constexpr double kCachedResult = 256 << 10;
+  constexpr double kLeastUsesOfWeight = 48;
+  constexpr double kAmpleUsesOfWeight = 512;
+  const int64_t share = rows / threads;
+  const Workload load = Estimate(batch);
+  if (share == 0 || load.work < kMinParallelWork) return std::nullopt;
+  const auto uses_of_weight = [&](int64_t part_rows) {
+    return load.weights <= kCachedWeights ? kAmpleUsesOfWeight
+                                          : load.work / load.weights * part_rows / rows;
+  };
+  if (uses_of_weight(share) < kLeastUsesOfWeight) return std::nullopt;
+
+  int64_t chosen = share;
+  for (int64_t parts = 2; parts <= share; ++parts) {
+    if (load.largest_result * chosen / rows <= kCachedResult) break;
+    if (uses_of_weight(share / parts) < kAmpleUsesOfWeight) break;
+    if (share % parts == 0) chosen = share / parts;
+  }
+  return chosen < rows ? std::optional(chosen) : std::nullopt;
+}
+
+}  // namespace predictd::cpu
