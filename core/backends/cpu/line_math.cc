@@ -49,7 +49,7 @@ void SoftmaxLoops(const float* x, float* y, int64_t size, bool log) {
   largest = hn::MaxOfLanes(Tag(), largest);
 
   const auto exponential = [largest](const float* from, float* to) HWY_ATTR {
-    const Vec power = Exp(hn::Sub(Load(from), largest));
+    const Vec power = QuickExp(hn::Sub(Load(from), largest));
     Store(power, to);
     return power;
   };

@@ -120,22 +120,25 @@ TEST(CpuDevice, FlushesDenormalsOnEveryThreadAndThenRestoresThem) {
   EXPECT_EQ(count_flushing_threads(), 2);
 }
 
-TEST(CpuDevice, ErfAndGeluAreAccurateFarIntoTheirTails) {
-  std::vector<double> points = {1e-30, 1e-6, 1e30, -1e30, std::numeric_limits<double>::infinity()};
+TEST(CpuDevice, FittedFunctionsAreAccurateFarIntoTheirTails) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  std::vector<double> points = {1e-30, 1e-6, -80, 1e30, -1e30, kInfinity, -kInfinity, NAN};
   for (int step = -12'000; step <= 12'000; ++step) points.push_back(step / 1000.0);
-  Sketch sketch;
-  const Value x = sketch.Input(MakeTensor({std::ssize(points)}, points));
-  const Graph graph =
-      sketch.Finish({Apply(ops::UnaryKind::kErf, x), Apply(ops::UnaryKind::kGelu, x)});
-  const std::vector<Tensor> found = Must(CompileAndRun(graph, sketch.inputs()));
-  for (size_t i = 0; i < points.size(); ++i) {
-    const double at = sketch.inputs()[0].values<float>()[i];
-    ASSERT_NEAR(found[0].values<float>()[i], std::erf(at), 3e-7 * std::abs(std::erf(at))) << at;
-    if (std::isinf(at)) continue;
-    // Rounding x * x moves exp(-x * x / 2) by this much.
-    const double share = 1e-6 + (at < 0 ? 6e-8 * at * at : 0);
-    const double gelu = at / 2 * std::erfc(-at / std::sqrt(2.0));
-    ASSERT_NEAR(found[1].values<float>()[i], gelu, share * std::abs(gelu)) << at;
+  for (const auto kind : {ops::UnaryKind::kErf, ops::UnaryKind::kGelu, ops::UnaryKind::kSigmoid,
+                          ops::UnaryKind::kTanh}) {
+    Sketch sketch;
+    const Graph graph =
+        sketch.Finish({Apply(kind, sketch.Input(MakeTensor({std::ssize(points)}, points)))});
+    const std::vector<double> expected = ValuesOf(RunReference(graph, sketch.inputs())[0]);
+    const std::vector<double> found = ValuesOf(Must(CompileAndRun(graph, sketch.inputs()))[0]);
+    for (size_t i = 0; i < points.size(); ++i) {
+      if (found[i] == expected[i] || (std::isnan(found[i]) && std::isnan(expected[i]))) continue;
+      // Rounding x * x moves exp(-x * x / 2) by this much.
+      const bool is_tail = kind == ops::UnaryKind::kGelu && points[i] < 0;
+      const double share = 6e-7 + (is_tail ? 6e-8 * points[i] * points[i] : 0);
+      ASSERT_NEAR(found[i], expected[i], share * std::abs(expected[i]))
+          << "kind " << static_cast<int>(kind) << " at " << points[i];
+    }
   }
 }
 
