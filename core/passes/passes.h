@@ -23,6 +23,10 @@ absl::StatusOr<Graph> RecogniseFormulas(Graph graph);
 absl::StatusOr<Graph> FuseEpilogues(Graph graph,
                                     absl::FunctionRef<bool(const ops::Unary&)> can_fuse);
 
+// Where only 1x1 convolutions with stride 2 read a convolution, as between the stages of many
+// residual networks, moves the stride up into it. Three quarters of its pixels were never used.
+absl::StatusOr<Graph> SkipUnreadPixels(Graph graph);
+
 // Runs each float32 Conv and MatMul on tensors of `half`, which is float16 or bfloat16. Pooling and
 // the ops that only move elements follow suit where they lie next to one. All other arithmetic, and
 // the graph's inputs and outputs, stay in float32.

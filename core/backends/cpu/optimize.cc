@@ -28,6 +28,7 @@ absl::StatusOr<Graph> Optimize(Graph graph) {
   PD_ASSIGN_OR_RETURN(graph, Simplify(std::move(graph)));
   PD_ASSIGN_OR_RETURN(graph, RecogniseFormulas(std::move(graph)));
   PD_ASSIGN_OR_RETURN(graph, FuseEpilogues(std::move(graph), CanFuseActivation));
+  PD_ASSIGN_OR_RETURN(graph, SkipUnreadPixels(std::move(graph)));
   PD_ASSIGN_OR_RETURN(graph, BlockChannels(std::move(graph), ChooseConvBlocks));
   return FuseChains(std::move(graph));
 }

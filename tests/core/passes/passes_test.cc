@@ -132,6 +132,42 @@ TEST(RecogniseFormulas, FindsANormalisationOnlyAlongOneAxis) {
   EXPECT_NE(spelled(1, 2, true), "Normalize");
 }
 
+// The heights of the convolutions' results, which must give the same outputs as before.
+Shape HeightsAfterSkipping(Sketch& sketch, const std::vector<Value>& outputs) {
+  const Graph graph =
+      Must(FuseEpilogues(sketch.Finish(outputs), [](const ops::Unary&) { return true; }));
+  const Graph found = Must(SkipUnreadPixels(graph));
+  const std::vector<Tensor> expected = RunReference(graph, sketch.inputs());
+  const std::vector<Tensor> results = RunReference(found, sketch.inputs());
+  for (size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(TensorsAgree(results[i], expected[i]));
+  Shape heights;
+  for (const Node& node : found.nodes) {
+    if (node.As<ops::Conv>()) heights.push_back(node.type.shape[2]);
+  }
+  return heights;
+}
+
+TEST(SkipUnreadPixels, MovesAStrideUpThroughABottleneck) {
+  for (const bool projects_shortcut : {false, true}) {
+    Sketch sketch;
+    const Value x = sketch.Input({2, 4, 7, 6});
+    const Value branch = sketch.Conv(sketch.Conv(sketch.Conv(x, 2, 1), 2, 3), 4, 1);
+    const Value y =
+        Apply(UnaryKind::kRelu, branch + (projects_shortcut ? sketch.Conv(x, 4, 1) : x));
+    EXPECT_EQ(HeightsAfterSkipping(sketch, {sketch.Conv(y, 3, 1, 2), sketch.Conv(y, 5, 1, 2)}),
+              (projects_shortcut ? Shape{7, 4, 4, 4, 4, 4} : Shape{7, 4, 4, 4, 4}));
+  }
+}
+
+TEST(SkipUnreadPixels, LeavesWhatAnythingReadsWhole) {
+  for (int reader = 0; reader < 3; ++reader) {
+    Sketch sketch;
+    const Value y = sketch.Conv(sketch.Input({1, 4, 7, 6}), 4, 1);
+    const Value other = reader == 0 ? y : reader == 1 ? y * y : sketch.Conv(y, 2, 3, 2);
+    EXPECT_EQ(HeightsAfterSkipping(sketch, {sketch.Conv(y, 3, 1, 2), other})[0], 7);
+  }
+}
+
 TEST_F(Passes, OpsThatMoveNothingNeedNoKernel) {
   const Value x = Broadcast(Transpose(Slice(image, 1, 0, 3), {1, 0, 2, 3}), {1, 3, 1, 6, 6});
   EXPECT_EQ(Kernels({Concat({&x, 1}, 0)}), "");
