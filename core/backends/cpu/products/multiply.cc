@@ -21,7 +21,7 @@ constexpr int64_t kWidth = 2 * kLanes;
 // With two vectors for each, this many rows of sums fill AVX2's sixteen registers.
 constexpr int kMaxRows = 6;
 // A deeper product is summed in stages, so that what a panel and the rows need stays in cache.
-constexpr int64_t kStageDepth = 384;
+constexpr int64_t kStageDepth = 512;
 constexpr int kOctet = 8;
 
 // Hide what the compiler knows of a value. GCC would otherwise reorder the sums and work out every
@@ -109,8 +109,8 @@ class Tile {
     for (const int64_t at : pass.octets) {
 #pragma GCC unroll 8
       for (int i = 0; i < kOctet; ++i) {
-        if (i % 2 == 0 && kRows > 2) {
-          Pin(ahead += pass.ahead_step);
+        if (i % kStepsPerFetch == 0 && kRows > 2) {
+          Pin(ahead += pass.ahead_step * kStepsPerFetch);
           __builtin_prefetch(ahead, 0, 2);
         }
         Step(rows, at + i, weights + i * kWidth, i % kSets);
@@ -164,6 +164,9 @@ class Tile {
   static constexpr int kSums = kRows * kVectors;
   // A few sums would each wait for their own last step, so several sets take the depth in turns.
   static constexpr int kSets = kRows == 1 ? 4 : kSums <= 6 ? 2 : 1;
+
+  // The largest tiles come several to a pass, and have few loads to spare.
+  static constexpr int kStepsPerFetch = kRows > 4 ? 2 : 1;
 
   static constexpr int64_t PlaceOf(int i) { return i / kVectors * kWidth + i % kVectors * kLanes; }
 
@@ -300,7 +303,7 @@ void MultiplyPanels(const LeftFactor& left, const RightFactor& right, Range pane
   pass.left = left.data;
   pass.rows = left.rows;
   pass.out_rows = destination.rows;
-  pass.ahead_step = (2 * kWidth + groups.count - 1) / groups.count;
+  pass.ahead_step = (kWidth + groups.count - 1) / groups.count;
   for (int64_t begin = 0; begin < depth; begin += stage_depth) {
     const int64_t end = std::min(begin + stage_depth, depth);
     AimAtStage(pass, left, {begin, end}, table);

@@ -244,7 +244,7 @@ TEST(Products, DenseLayers) {
   for (uint32_t seed = 1; seed <= 40; ++seed) {
     Dice dice(seed);
     Sketch sketch(seed);
-    const int64_t depth = dice(1, seed % 5 == 1 ? 900 : 40);
+    const int64_t depth = dice(1, seed % 5 == 1 ? 1200 : 40);
     const int64_t columns = dice(1, 70);
     const Shape rows = seed % 5 == 0 ? Shape{3, 51, depth} : Shape{dice(1, 14), depth};
     const ops::MatMul op{.transpose_b = seed % 2 == 0, .epilogue = dice.Epilogue()};
@@ -279,7 +279,7 @@ TEST(Products, RecurrentLayersThatThreadsShare) {
 }
 
 TEST(Products, AttentionIsOneStepWithItsTransposes) {
-  for (const int64_t keys : {1, 13, 410}) {
+  for (const int64_t keys : {1, 13, 530}) {
     Sketch sketch;
     const Value scores = MatMul(Transpose(sketch.Input({2, 29, 3, 10}), {0, 2, 1, 3}),
                                 Transpose(sketch.Input({2, keys, 3, 10}), {0, 2, 3, 1}));
