@@ -17,7 +17,8 @@ predictd_test(engine_test
     passes/gradient_rows.cc passes/gradient_test.cc runtime/gradients_test.cc
     passes/passes_test.cc passes/rows_test.cc runtime/control_test.cc
     runtime/memory_plan_test.cc
-    runtime/plan_cache_test.cc runtime/predictor_test.cc tensor/tensor_test.cc
+    runtime/plan_cache_test.cc runtime/predictor_test.cc runtime/properties_test.cc
+    tensor/tensor_test.cc
   PRIVATE predictd_cpu predictd_engine_test_support predictd_flow predictd_mxnet predictd_passes
     predictd_simulated_gpu hwy::hwy)
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include "core/base/mutex.h"
 #include "tests/core/support/sketch.h"
 #include "tests/support/tensors.h"
 
@@ -15,11 +16,15 @@ using ops::UnaryKind;
 
 class RandomNetwork {
  public:
-  explicit RandomNetwork(uint32_t seed) : random_(seed), sketch_(seed * 1000) {}
+  explicit RandomNetwork(uint32_t seed, StoredWeights* stored = nullptr)
+      : random_(seed), sketch_(seed * 1000, stored) {}
 
-  Graph Draw() {
-    values_ = {
-        sketch_.Input({Pick({1, 2}), Pick({1, 3, 16, 20}), Pick({1, 5, 11}), Pick({4, 10})})};
+  Shape DrawShape() {
+    return {Pick({1, 2}), Pick({1, 3, 16, 20}), Pick({1, 5, 11}), Pick({4, 10})};
+  }
+
+  Graph Draw(const Shape& input) {
+    values_ = {sketch_.Input(input)};
     for (int layer = 0; layer < 12; ++layer) {
       values_.push_back(Layer(Pick({0, 0, 0, 1}) ? Any() : values_.back()));
     }
@@ -90,11 +95,32 @@ class RandomNetwork {
   std::vector<Value> values_;
 };
 
+class RandomSegment final : public Segment {
+ public:
+  explicit RandomSegment(uint32_t seed) : seed_(seed) {}
+
+  absl::StatusOr<Graph> Lower(const Signature& signature) const override {
+    const MutexLock lock(mutex_);
+    return RandomNetwork(seed_, &weights_).Draw(signature.inputs[0].type.shape);
+  }
+
+ private:
+  uint32_t seed_;
+  mutable Mutex mutex_;
+  mutable StoredWeights weights_ ABSL_GUARDED_BY(mutex_);
+};
+
 }  // namespace
+
+std::shared_ptr<const Model> DrawModel(uint32_t seed, const ModelOptions& options) {
+  Program program{.inputs = {{"x"}}, .outputs = {{"dense"}, {"last"}, {"any"}}};
+  program.segment = std::make_unique<RandomSegment>(seed);
+  return std::make_shared<Model>(std::move(program), options);
+}
 
 DrawnNetwork DrawNetwork(uint32_t seed) {
   RandomNetwork network(seed);
-  Graph graph = network.Draw();
+  Graph graph = network.Draw(network.DrawShape());
   return {std::move(graph), network.inputs()};
 }
 

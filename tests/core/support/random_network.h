@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/graph/graph.h"
+#include "core/runtime/model.h"
 
 namespace predictd::test {
 
@@ -13,6 +14,9 @@ struct DrawnNetwork {
 
 // A network with the patterns that the passes look for, and with near misses.
 DrawnNetwork DrawNetwork(uint32_t seed);
+
+// Such a network for any images, as its input "x". Some mix their rows.
+std::shared_ptr<const Model> DrawModel(uint32_t seed, const ModelOptions& options = {});
 
 // Some drawn networks shrink their values until float16 has no digits for them.
 bool UnderflowsFloat16(const std::vector<Tensor>& outputs);

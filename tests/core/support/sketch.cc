@@ -39,7 +39,10 @@ Value Sketch::Input(const Tensor& tensor) {
 }
 
 Value Sketch::Weight(const Shape& shape, double low, double high) {
-  return builder_.Weight(RandomTensor(shape, seed_++, low, high));
+  const uint32_t seed = seed_++;
+  const Tensor drawn = RandomTensor(shape, seed, low, high);
+  if (stored_ == nullptr) return builder_.Weight(drawn);
+  return builder_.Weight(stored_->try_emplace({seed, Text(shape)}, drawn).first->second);
 }
 
 Value Sketch::Conv(Value x, int64_t filters, int64_t kernel, int64_t stride, int64_t groups) {

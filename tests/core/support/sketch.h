@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -13,10 +14,15 @@ namespace predictd::test {
 // The same number along each of `axes` spatial axes.
 ops::Window SquareWindow(int64_t stride, int64_t padding, int axes = 2, int64_t dilation = 1);
 
-// A graph being drawn, with seeded random inputs and weights.
+// By seed and shape.
+using StoredWeights = std::map<std::pair<uint32_t, std::string>, Tensor>;
+
+// A graph being drawn, with seeded random inputs and weights. Sketches that borrow the same
+// `stored` share their weights, as the graphs of one model do.
 class Sketch {
  public:
-  explicit Sketch(uint32_t seed = 1) : seed_(seed) {}
+  explicit Sketch(uint32_t seed = 1, StoredWeights* stored = nullptr)
+      : seed_(seed), stored_(stored) {}
 
   Value Input(const Shape& shape);
   Value Input(const Tensor& tensor);
@@ -34,6 +40,7 @@ class Sketch {
   GraphBuilder builder_;
   std::vector<Tensor> inputs_;
   uint32_t seed_;
+  StoredWeights* stored_;
 };
 
 // The names of the ops that would run, such as "Conv FromBlocks".
