@@ -5,6 +5,7 @@
 #include <exception>
 #include <map>
 
+#include "absl/synchronization/mutex.h"
 #include "client/client.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/inspect.h"
@@ -332,6 +333,8 @@ int Main(int argc, char** argv) {
 }  // namespace predictd::ctl
 
 int main(int argc, char** argv) {
+  // Debian's Abseil has it on, which slows each of gRPC's locks, and so `bench`.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   try {
     return predictd::ctl::Main(argc, argv);
   } catch (const std::exception& error) {  // Such as running out of memory.
