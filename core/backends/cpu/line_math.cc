@@ -59,6 +59,10 @@ void SoftmaxLoops(const float* x, float* y, int64_t size, bool log) {
     std::copy_n(rest.data(), size - whole, y + whole);
   }
   if (log) {
+    // Beside the largest term's 1, a float would drop what makes up that term's whole result.
+    sum = 0;
+#pragma omp simd simdlen(8) reduction(+ : sum)
+    for (int64_t i = 0; i < size; ++i) sum += y[i];
     const float shift = hn::GetLane(largest);
     const auto log_sum = static_cast<float>(std::log(sum));
 #pragma omp simd

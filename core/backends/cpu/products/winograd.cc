@@ -13,7 +13,8 @@ double EstimateCycles(const ConvGeometry& conv, int tile) {
   // From main memory. The weights of a whole network seldom fit a cache.
   constexpr double kWeightsPerCycle = 1.1;
   constexpr double kCyclesPerTransformedVector = 3.5;
-  const auto lanes = static_cast<double>(VectorLanes());
+  // Many processors take two turns over an AVX-512 vector.
+  const auto lanes = static_cast<double>(std::min<int64_t>(VectorLanes(), 8));
   const auto terms = static_cast<double>((tile + 2) * (tile + 2));
   const auto tiles =
       static_cast<double>(DivideUp(conv.y.output, tile) * DivideUp(conv.x.output, tile));
