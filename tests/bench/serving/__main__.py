@@ -11,8 +11,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-# Run as a script, it would see neither its own package nor the engine's.
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 # gRPC's handlers for fork can crash a child before it executes its program.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 os.environ["MXNET_SUBGRAPH_VERBOSE"] = "0"
