@@ -119,7 +119,6 @@ class Service::Inference : public std::enable_shared_from_this<Inference> {
     request.id = id_;
     request.cancellation = arrival_.cancellation;
     request.deadline = arrival_.deadline;
-    request.is_alone = service_.admission_.in_flight() == 1;
     const ByteBudget::Ticket ticket = std::move(arrival_.ticket);
     const Repository::Entry model = model_;  // The reply may be out before `Submit` returns.
     model->served->Submit(std::move(request),

@@ -49,11 +49,6 @@ absl::StatusOr<Admission::InFlight> Admission::Admit() {
   });
 }
 
-size_t Admission::in_flight() const {
-  const MutexLock lock(mutex_);
-  return in_flight_;
-}
-
 bool Admission::Drain(std::chrono::nanoseconds limit) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point deadline = Clock::now() + limit;

@@ -31,7 +31,6 @@ class Admission {
 
   // Fails once draining has begun.
   absl::StatusOr<InFlight> Admit() ABSL_LOCKS_EXCLUDED(mutex_);
-  size_t in_flight() const ABSL_LOCKS_EXCLUDED(mutex_);
   // Refuses further calls, and waits for those in flight. False if some outlast `limit`.
   bool Drain(std::chrono::nanoseconds limit) ABSL_LOCKS_EXCLUDED(mutex_);
 
@@ -62,7 +61,7 @@ class Admission {
   ByteBudget receiving_;
   std::atomic<bool> may_all_be_full_ = false;
 
-  mutable Mutex mutex_;
+  Mutex mutex_;
   std::condition_variable drained_;
   size_t in_flight_ ABSL_GUARDED_BY(mutex_) = 0;
   bool is_draining_ ABSL_GUARDED_BY(mutex_) = false;

@@ -15,7 +15,7 @@ BriefRunner::BriefRunner(std::deque<ManagedDevice>& managed)
     : managed_(managed), alarm_([this] { TrimIfIdle(); }) {}
 
 bool BriefRunner::TryRun(Job& job) {
-  if (!job.request.is_alone || job.target->batch.max_delay.count() > 0) return false;
+  if (job.target->batch.max_delay.count() > 0) return false;
   const size_t device = job.placements[0].device;
   const Fit* fit = job.FitOn(device);
   if (fit == nullptr || RunsInParts(job, device) || !managed_[device].IsBrief(fit->predictor)) {

@@ -8,8 +8,8 @@
 
 namespace predictd::server {
 
-// Runs a lone job on the thread that brings it, if that takes less time than waking a worker. Among
-// others even a brief job is cheaper on a worker, which answers many in a row. Thread-safe.
+// Runs a job on the thread that brings it, if that takes less time than handing it to a worker.
+// Thread-safe.
 class BriefRunner {
  public:
   // Borrows `managed`.

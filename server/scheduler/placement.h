@@ -16,7 +16,7 @@ struct DeviceWorkers {
   std::shared_ptr<const Device> device;
   int workers = 1;
   std::optional<int> gpu;  // The N of cuda:N. Nothing for the CPU.
-  // A lone request whose run takes less than this runs on the thread that submits it.
+  // A request whose run takes less than this runs on the thread that submits it.
   Duration brief_run{0};
 };
 

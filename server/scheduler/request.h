@@ -29,9 +29,6 @@ struct Request {
   std::chrono::microseconds queue_timeout{0};
   // The client's own text, for the log.
   std::string id;
-
-  // The server has no other request, so there is none to join or to take turns with.
-  bool is_alone = false;
 };
 
 // Where a request's time went. The time of a shared run counts in full for each request in it.

@@ -15,6 +15,7 @@ namespace {
 using std::chrono::hours;
 using test::Answer;
 using test::Must;
+using test::RequestFor;
 using test::Target;
 using test::Values;
 
@@ -25,12 +26,6 @@ class BriefRunTest : public testing::Test {
 
   void Restart(Duration limit) {
     scheduler_.emplace(std::vector<DeviceWorkers>{{.device = device_, .brief_run = limit}});
-  }
-
-  Request RequestFor(const Values& column) const {
-    Request request = test::RequestFor(column);
-    request.is_alone = is_alone_;
-    return request;
   }
 
   Answer Send(const Target& target, const Values& column) {
@@ -57,7 +52,6 @@ class BriefRunTest : public testing::Test {
 
   const std::shared_ptr<test::GatedDevice> device_ = std::make_shared<test::GatedDevice>();
   const Target doubler_ = test::Schedule(test::Doubler());
-  bool is_alone_ = true;
   std::optional<Scheduler> scheduler_;
 };
 
@@ -90,11 +84,6 @@ TEST_F(BriefRunTest, SoDoesOneWhoseRowsAreOnlySaidToBeIndependent) {
 
 TEST_F(BriefRunTest, SoDoesOneThatIsToWaitForCompany) {
   doubler_->batch.max_delay = std::chrono::microseconds(1);
-  ExpectNoneRunsHere(doubler_);
-}
-
-TEST_F(BriefRunTest, SoDoesOneThatIsNotAlone) {
-  is_alone_ = false;
   ExpectNoneRunsHere(doubler_);
 }
 
