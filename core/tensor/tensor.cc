@@ -1,8 +1,10 @@
 #include "core/tensor/tensor.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <cstdlib>
 
@@ -10,6 +12,26 @@ namespace predictd {
 namespace {
 
 constexpr size_t kHugePageBytes = size_t{2} << 20;
+constexpr size_t kMinReturnedBytes = size_t{64} << 10;
+constexpr std::chrono::seconds kMinReturnedAge{1};
+
+// glibc keeps up to 64 MiB at the end of each thread's heap, where even malloc_trim leaves it. That
+// spares the next request its page faults. But a buffer that has lived long, such as a weight or an
+// arena, has no successor waiting, so its pages go back to the system.
+struct ReturnIfOld {
+  void operator()(std::byte* memory) const {
+    if (std::chrono::steady_clock::now() - birth >= kMinReturnedAge) {
+      const size_t page = sysconf(_SC_PAGESIZE);
+      void* first = memory;
+      size_t rest = bytes;
+      if (std::align(page, page, first, rest)) madvise(first, rest / page * page, MADV_DONTNEED);
+    }
+    std::free(memory);
+  }
+
+  size_t bytes;
+  std::chrono::steady_clock::time_point birth = std::chrono::steady_clock::now();
+};
 
 absl::Status CheckByteCount(const TensorType& type, size_t found) {
   PD_RETURN_IF_ERROR(Validate(type.shape));
@@ -27,7 +49,9 @@ absl::StatusOr<std::shared_ptr<std::byte>> AllocateBytes(size_t bytes) {
     return absl::ResourceExhaustedError(Text("out of memory: cannot allocate ", ByteSize(bytes)));
   }
   if (is_huge) madvise(memory, bytes / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
-  return std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), std::free);
+  auto* const start = static_cast<std::byte*>(memory);
+  if (bytes < kMinReturnedBytes) return std::shared_ptr<std::byte>(start, std::free);
+  return std::shared_ptr<std::byte>(start, ReturnIfOld{bytes});
 }
 
 absl::StatusOr<Tensor> Tensor::Allocate(TensorType type) {

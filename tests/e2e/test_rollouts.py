@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import time
 from pathlib import Path
 
 import mxnet as mx
@@ -289,22 +290,40 @@ def heavy(folder, side):
     small_models.save(folder, x, weights)
 
 
-def test_the_memory_of_an_old_version_returns(root, net):
-    def resident_mib():
-        status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-        return int(re.findall(r"RssAnon:\s*(\d+)", status)[0]) // 1024
+def resident_mib(daemon):
+    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+    return int(re.findall(r"RssAnon:\s*(\d+)", status)[0]) // 1024
 
+
+def test_the_memory_of_an_old_version_returns(root, net):
     with Daemon(root, *FAST_POLL) as daemon:
         factor_of(daemon)
-        small = resident_mib()
+        small = resident_mib(daemon)
         for version in (2, 4):
             heavy(net / ".staged", side=4096)
             (net / ".staged").rename(net / str(version))
             await_factor(daemon, 4096**2)
-            assert resident_mib() > small + 60
+            assert resident_mib(daemon) > small + 60
             scaler(net / str(version + 1), version + 1)
             await_factor(daemon, version + 1)
-            daemon.wait_for(lambda: resident_mib() < small + 12, "the memory to return")
+            daemon.wait_for(lambda: resident_mib(daemon) < small + 12, "the memory to return")
+
+
+def test_weights_that_malloc_would_keep_return_too(root):
+    """Each is too small for a mapping of its own, and they lie at the end of a thread's heap."""
+    x, weights = mx.sym.var("data"), {}
+    for layer in range(28):
+        x = mx.sym.FullyConnected(mx.sym.tanh(x), num_hidden=512, no_bias=True, name=f"fc{layer}")
+        weights[f"fc{layer}_weight"] = np.ones((512, 512), np.float32)
+    small_models.save(root / "net", x, weights)
+    with Daemon(root, *EXPLICIT) as daemon:
+        small = resident_mib(daemon)
+        daemon.client.load_model("net")
+        daemon.infer("net", {"data": np.ones((1, 512), np.float32)})
+        assert resident_mib(daemon) > small + 28
+        time.sleep(1)  # Younger buffers are left for reuse.
+        daemon.client.unload_model("net")
+        daemon.wait_for(lambda: resident_mib(daemon) < small + 12, "the memory to return")
 
 
 # Long enough to be seen in the index.
