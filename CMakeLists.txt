@@ -23,6 +23,16 @@ else()
   set_property(DIRECTORY PROPERTY EXCLUDE_FROM_ALL ON)
 endif()
 
+# With no build type CMake does not optimise, and the engine would be many times slower.
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  if(PROJECT_IS_TOP_LEVEL)
+    set_property(CACHE CMAKE_BUILD_TYPE PROPERTY VALUE Release)
+  else()
+    # For this folder's targets only, and first, so that the user's own flags win.
+    string(PREPEND CMAKE_CXX_FLAGS "-O2 -DNDEBUG ")
+  endif()
+endif()
+
 find_package(absl REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -41,7 +51,7 @@ if(PREDICTD_TESTS)
   add_subdirectory(tests)
 endif()
 
-include(cmake/layering.cmake)
 if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/layering.cmake)
   include(cmake/install.cmake)
 endif()

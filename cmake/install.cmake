@@ -33,11 +33,7 @@ write_basic_package_version_file(${_staging}/predictd-config-version.cmake
   COMPATIBILITY SameMajorVersion)
 install(FILES ${_staging}/predictd-config.cmake ${_staging}/predictd-config-version.cmake
   DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/predictd COMPONENT libraries)
-install(CODE "
-  include(\"${CMAKE_CURRENT_LIST_DIR}/install_headers.cmake\")
-  predictd_install_headers(\"${PROJECT_SOURCE_DIR}\" \"${_staging}/include\"
-    \"${CMAKE_INSTALL_INCLUDEDIR}\")"
-  COMPONENT libraries)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE COMPONENT libraries)
 
 # The shells' files find this from the program that they complete.
 install(PROGRAMS deploy/completions/complete DESTINATION libexec/predictd COMPONENT extras)
@@ -80,6 +76,7 @@ if(PREDICTD_HAS_CUDA)
   # dpkg-shlibdeps must find NVIDIA's libraries, even where no package owns them.
   cmake_path(GET CUDNN_LIBRARY PARENT_PATH _cudnn_folder)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CUDAToolkit_LIBRARY_DIR} ${_cudnn_folder})
+  set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/optional_cuda.cmake)
 endif()
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA

@@ -1,7 +1,8 @@
 # The three kinds of target. Sources are named relative to the calling folder.
 
 function(_predictd_configure target)
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+  # A project that embeds this one may have folders of the same names. Neither must see the other's.
+  target_include_directories(${target} BEFORE PRIVATE ${PROJECT_SOURCE_DIR})
   # Containers count in size_t and tensors in int64_t; option structs are filled in part.
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wshadow=local -Wno-sign-compare -Wno-missing-field-initializers)

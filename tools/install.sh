@@ -9,7 +9,7 @@ declare -A package_groups=(
     nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev"
   [test]="libgmock-dev libgtest-dev openssl chromium fonts-liberation2 graphviz"
   # For tests/deploy. HAProxy needs the two libraries, and is only unpacked.
-  [deploy]="bubblewrap curl fish zsh liblua5.3-0 libopentracing-c-wrapper0"
+  [deploy]="bubblewrap curl dpkg-dev file fish git zsh liblua5.3-0 libopentracing-c-wrapper0"
   [package]="dpkg-dev file"
   # The Dockerfile's builder, and what stands in for Docker and for bare machines.
   [image]="python3-pip"
