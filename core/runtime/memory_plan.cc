@@ -113,6 +113,11 @@ class Planner {
     return NeedsKernel(graph_[owner]) && plan_.results[owner].region != Region::kOutput;
   }
 
+  // A smaller part is copied, or it would keep the whole alive.
+  bool IsMuchOf(NodeId part, NodeId whole) const {
+    return graph_[part].type.bytes() >= graph_[whole].type.bytes() / 4;
+  }
+
   void FindHomes() {
     for (NodeId id = 0; id < graph_.size(); ++id) {
       homes_[id] = {IsView(graph_[id]) ? OwnerOf(graph_[id].inputs[0]) : id};
@@ -128,8 +133,8 @@ class Planner {
       const std::optional<size_t> offset = IsView(graph_[id]) ? 0 : needs_[id].is_part_of_input_at;
       if (!offset) continue;
       const Home& whole = homes_[graph_[id].inputs[0]];
-      if (IsView(graph_[id]) ||
-          (IsInArena(id) && IsInArena(whole.owner) && *offset % alignment_ == 0)) {
+      if (IsView(graph_[id]) || (IsInArena(id) && IsInArena(whole.owner) &&
+                                 *offset % alignment_ == 0 && IsMuchOf(id, whole.owner))) {
         homes_[id] = {whole.owner, whole.offset + *offset};
       }
     }

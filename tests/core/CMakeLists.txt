@@ -21,6 +21,8 @@ predictd_test(engine_test
     tensor/tensor_test.cc
   PRIVATE predictd_cpu predictd_engine_test_support predictd_flow predictd_mxnet predictd_passes
     predictd_simulated_gpu hwy::hwy)
+set_source_files_properties(backends/cpu/device_test.cc PROPERTIES
+  COMPILE_OPTIONS -fopenmp SKIP_PRECOMPILE_HEADERS ON)
 
 # oneDNN's layouts and kernels differ with the instruction set, so try the older ones too.
 foreach(isa AVX2 SSE41)

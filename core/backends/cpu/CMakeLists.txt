@@ -16,8 +16,10 @@ predictd_library(predictd_cpu
   PUBLIC predictd_runtime
   PRIVATE predictd_passes hwy::hwy OpenMP::OpenMP_CXX ${DNNL_LIBRARY})
 target_include_directories(predictd_cpu SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
-# SSE4, AVX2 and AVX-512 serve every x86 processor that a server has.
-target_compile_definitions(predictd_cpu PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
+# SSE4, AVX2 and AVX-512 serve every x86 processor that a server has, and NEON every Arm one. The
+# kernels keep vectors in arrays, which SVE's cannot be.
+target_compile_definitions(predictd_cpu PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
 predictd_precompile(predictd_cpu_headers)
 target_link_libraries(predictd_cpu_headers PRIVATE OpenMP::OpenMP_CXX)

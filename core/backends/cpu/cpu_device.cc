@@ -37,7 +37,7 @@ class CpuDevice final : public Device {
     };
     std::optional<StepList> part = compile(*part_rows, 1);
     if (!part) return nullptr;
-    const int64_t rest = batch.rows % threads_;
+    const int64_t rest = batch.rows % (threads_ * *part_rows);
     BatchParts parts{
         threads_,   batch.rows,       (batch.rows - rest) / *part_rows,
         *part_rows, *std::move(part), rest > 0 ? compile(rest, threads_) : std::nullopt};

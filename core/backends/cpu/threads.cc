@@ -22,6 +22,7 @@ constexpr int64_t kPartsPerThread = 4;
 
 thread_local Team* standing_by = nullptr;  // The team that this thread leads.
 thread_local bool is_in_item = false;
+thread_local uint64_t borrowed_bits = 0;  // Of its mode: those that only a scope of ours has set.
 
 #if defined(__x86_64__)
 constexpr uint64_t kFlushBits = 0x8040;  // MXCSR's flush-to-zero and denormals-are-zero.
@@ -35,6 +36,15 @@ void SetFloatMode(uint64_t mode) { __builtin_aarch64_set_fpcr64(mode); }
 #error "predictd does not know how to flush denormals on this processor"
 #endif
 
+// What the team's threads are left with. Their own earlier mode would not do, since a thread that
+// OpenMP starts during a run inherits ours.
+uint64_t RestingMode() { return GetFloatMode() & ~borrowed_bits; }
+
+void SetTeamFloatMode(uint64_t mode) {
+#pragma omp parallel
+  if (omp_get_thread_num() != 0) SetFloatMode(mode);
+}
+
 }  // namespace
 
 ThreadCountScope::ThreadCountScope(int threads) : outer_threads_(omp_get_max_threads()) {
@@ -45,16 +55,21 @@ ThreadCountScope::~ThreadCountScope() { omp_set_num_threads(outer_threads_); }
 
 int ThreadCount() { return omp_get_max_threads(); }
 
-FlushDenormalsScope::FlushDenormalsScope() : outer_mode_(GetFloatMode()) {
-  SetFloatMode(outer_mode_ | kFlushBits);
+FlushDenormalsScope::FlushDenormalsScope() : set_bits_(kFlushBits & ~GetFloatMode()) {
+  borrowed_bits |= set_bits_;
+  SetFloatMode(GetFloatMode() | set_bits_);
 }
 
-FlushDenormalsScope::~FlushDenormalsScope() { SetFloatMode(outer_mode_); }
+FlushDenormalsScope::~FlushDenormalsScope() {
+  borrowed_bits &= ~set_bits_;
+  SetFloatMode(GetFloatMode() & ~set_bits_);
+}
 
 void WithTeamStandingBy(absl::FunctionRef<void()> work) {
   if (standing_by != nullptr || is_in_item || ThreadCount() == 1) return work();
   Team team(ThreadCount());
   const uint64_t mode = GetFloatMode();
+  const uint64_t resting_mode = RestingMode();
   // Always the whole team: libgomp ends the threads that a smaller region leaves out.
 #pragma omp parallel
   if (const int thread = omp_get_thread_num(); thread == 0) {
@@ -64,28 +79,20 @@ void WithTeamStandingBy(absl::FunctionRef<void()> work) {
     standing_by = nullptr;
     team.Dismiss();
   } else {
-    const uint64_t own_mode = GetFloatMode();
     SetFloatMode(mode);
     is_in_item = true;
     team.Help(thread);
     is_in_item = false;
-    SetFloatMode(own_mode);
+    SetFloatMode(resting_mode);
   }
 }
 
 void WithTeamLentToLibrary(absl::FunctionRef<void()> work) {
   if (is_in_item || ThreadCount() == 1) return work();
   // The mode belongs to each thread, and the team's threads may be older than any setting of ours.
-  thread_local uint64_t own_mode = 0;
-  const uint64_t mode = GetFloatMode();
-#pragma omp parallel
-  {
-    own_mode = GetFloatMode();
-    SetFloatMode(mode);
-  }
+  SetTeamFloatMode(GetFloatMode());
   work();
-#pragma omp parallel
-  SetFloatMode(own_mode);
+  SetTeamFloatMode(RestingMode());
 }
 
 void ParallelEach(int64_t count, absl::FunctionRef<void(int64_t, int)> body) {

@@ -33,7 +33,7 @@ class FlushDenormalsScope {
   FlushDenormalsScope& operator=(const FlushDenormalsScope&) = delete;
 
  private:
-  uint64_t outer_mode_;
+  uint64_t set_bits_;
 };
 
 // Calls `work` while the rest of the team stands by, so that each loop in it starts without waking

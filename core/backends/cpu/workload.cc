@@ -67,7 +67,7 @@ std::optional<int64_t> ChoosePartRows(const Graph& batch, int64_t rows, int thre
   for (int64_t parts = 2; parts <= share; ++parts) {
     if (load.largest_result * chosen / rows <= kCachedResult) break;
     if (uses_of_weight(share / parts) < kAmpleUsesOfWeight) break;
-    if (share % parts == 0) chosen = share / parts;
+    chosen = share / parts;
   }
   return chosen < rows ? std::optional(chosen) : std::nullopt;
 }

@@ -12,7 +12,7 @@ namespace predictd::cpu {
 bool IsWorthThreads(const Graph& graph);
 
 // How many of a batch's independent rows each of `threads` threads should run at a time, by itself.
-// It divides `rows / threads`. Nothing if they should rather share each op of the whole batch.
+// Nothing if they should rather share each op of the whole batch.
 std::optional<int64_t> ChoosePartRows(const Graph& batch, int64_t rows, int threads);
 
 }  // namespace predictd::cpu

@@ -110,6 +110,22 @@ TEST(MemoryPlan, NestedJoinsAndTheirSlicesShareOneBuffer) {
   EXPECT_EQ(PlanMemory(graph, needs).arena_bytes, size_t{4} * 64 * sizeof(float));
 }
 
+TEST(MemoryPlan, ASmallSliceDoesNotKeepItsSourceAlive) {
+  Sketch sketch;
+  Value x = sketch.Input({4096});
+  std::vector<Value> firsts;
+  for (int i = 0; i < 20; ++i) {
+    x = Apply(ops::UnaryKind::kTanh, x);
+    firsts.push_back(Slice(x, 0, 0, 16));
+  }
+  const Graph graph = sketch.Finish({Concat(firsts, 0)});
+  std::vector<MemoryNeeds> needs(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].As<ops::Slice>()) needs[id].is_part_of_input_at = 0;
+  }
+  EXPECT_LT(PlanMemory(graph, needs).arena_bytes, size_t{4} * 4096 * sizeof(float));
+}
+
 TEST(MemoryPlan, AChainNeedsTwoBuffersOrOneInPlace) {
   Sketch sketch;
   Value x = sketch.Input({1024});

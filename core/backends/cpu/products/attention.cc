@@ -64,6 +64,18 @@ struct Attention {
     return Aligned((key_floats() + value_floats() + pass_rows() * keys.columns()) * sizeof(float));
   }
 
+  // Every item packs its keys and values, and every thread has room for them.
+  bool IsWorthPacking() const {
+    constexpr int64_t kCachedFloats = 64 << 10;
+    constexpr int64_t kMinRows = 8;
+    constexpr int64_t kAffordableFloats = 16 << 20;
+    const int64_t packed = key_floats() + value_floats();
+    const int64_t spared_scores = heads() * result.rows() * keys.columns();
+    return packed <= kCachedFloats ||
+           (result.rows() >= kMinRows &&
+            packed * ThreadCount() <= std::max(kAffordableFloats, spared_scores));
+  }
+
   absl::Status operator()(const Buffers& buffers) const {
     ParallelEach(heads() * bands, [&](int64_t item, int thread) {
       auto* scratch = reinterpret_cast<float*>(buffers.MemoryOf(thread));
@@ -128,6 +140,7 @@ class Matcher {
     attention_.keys = ReadThrough(fusion_.inputs[1], scoring.transpose_b, false);
     attention_.values = ReadThrough(fusion_.inputs[score->inputs.size()],
                                     mix->As<ops::MatMul>()->transpose_b, false);
+    if (!attention_.IsWorthPacking()) return std::nullopt;
 
     const int64_t wanted = DivideUp(ThreadCount() > 1 ? 2 * ThreadCount() : 1, attention_.heads());
     attention_.bands =

@@ -35,6 +35,13 @@ std::optional<ConvGeometry> ConvGeometry::Of(const KernelRequest& request) {
   return geometry;
 }
 
+bool ConvGeometry::CanCopyLines(int64_t floats_per_pixel) const {
+  constexpr int64_t kLines = 5;
+  constexpr double kMaxFloats = 2 << 20;
+  const auto lines = static_cast<double>(y.Reach(std::min(kLines, images * y.output)));
+  return lines * static_cast<double>(x.Reach(x.output)) * floats_per_pixel <= kMaxFloats;
+}
+
 void ConvGeometry::CopyPaddedLine(const float* plane, int64_t line, float* to) const {
   const int64_t width = x.Reach(x.output);
   const int64_t source = line - y.pad_before;

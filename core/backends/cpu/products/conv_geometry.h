@@ -47,6 +47,8 @@ struct ConvGeometry {
     return !has_plain_input && channels % block == 0 && filters % block == 0;
   }
 
+  // Whether each thread can afford a copy of what a few output lines read.
+  bool CanCopyLines(int64_t floats_per_pixel) const;
   // Writes line `line` of a block of the padded input, of `x.Reach(x.output)` pixels.
   void CopyPaddedLine(const float* plane, int64_t line, float* to) const;
 };

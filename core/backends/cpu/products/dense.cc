@@ -8,7 +8,13 @@ namespace predictd::cpu {
 
 bool SuitsDense(const ops::MatMul& op, const KernelRequest& request) {
   const Shape& weights = request.input(1).shape;
-  return !op.transpose_a && weights.Product(0, weights.rank() - 2) == 1 && request.CanPack(1);
+  if (op.transpose_a || weights.Product(0, weights.rank() - 2) != 1 || !request.CanPack(1)) {
+    return false;
+  }
+  // Panels pad a deep matrix of few columns to many times its size.
+  constexpr int64_t kAffordableFloats = 1 << 20;
+  return PackedFloats(request.input(0).shape.back(), request.node.type.shape.back()) <=
+         std::max(4 * weights.elements(), kAffordableFloats);
 }
 
 absl::StatusOr<Kernel> DenseKernel(const ops::MatMul& op, const KernelRequest& request) {

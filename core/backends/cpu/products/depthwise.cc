@@ -18,6 +18,18 @@ struct Expansion {
   std::vector<int64_t> runs;
 };
 
+// A copy should stay in the L1 cache. An expansion repeats the lines that two bands share, so its
+// bands are as long as the L2 cache allows.
+int64_t CountBands(const ConvGeometry& conv, const ConvGeometry* expansion) {
+  constexpr int64_t kCopiedFloats = 4 << 10;
+  constexpr int64_t kExpandedFloats = 64 << 10;
+  constexpr int64_t kMinLines = 4;
+  const int64_t input_lines =
+      expansion != nullptr ? kExpandedFloats / (conv.x.input * (expansion->channels + PanelWidth()))
+                           : kCopiedFloats / (conv.x.Reach(conv.x.output) * conv.block);
+  return DivideUp(conv.y.output, std::max(input_lines / conv.y.stride, kMinLines));
+}
+
 // An item is a band of one image's output lines, for some groups of channels. For one group at a
 // time, the input that the band reads is copied or computed into a padded buffer,
 // [block][line][pixel][lane], and filtered from there.
@@ -33,7 +45,7 @@ class Depthwise {
         group_blocks_(expansion_ ? DivideUp(PanelWidth(), conv.block) : 1),
         groups_(DivideUp(conv.output_blocks(), group_blocks_)),
         line_step_(conv.x.Reach(conv.x.output) * conv.block),
-        bands_(CountBands()),
+        bands_(CountBands(conv, expansion_ ? &expansion_->conv : nullptr)),
         shares_(std::min(
             groups_, DivideUp(kItemsPerThread * (ThreadCount() - 1) + 1, conv.images * bands_))) {
     const int64_t lines = conv.y.Reach(DivideUp(conv.y.output, bands_));
@@ -71,18 +83,6 @@ class Depthwise {
     float* buffer;
     int64_t* tables;  // Where each pixel is in the expansion's input, and then in the buffer.
   };
-
-  // A copy should stay in the L1 cache. An expansion repeats the lines that two bands share, so its
-  // bands are as long as the L2 cache allows.
-  int64_t CountBands() const {
-    constexpr int64_t kCopiedFloats = 4 << 10;
-    constexpr int64_t kExpandedFloats = 64 << 10;
-    constexpr int64_t kMinLines = 4;
-    const int64_t input_lines =
-        expansion_ ? kExpandedFloats / (conv_.x.input * (expansion_->conv.channels + PanelWidth()))
-                   : kCopiedFloats / line_step_;
-    return DivideUp(conv_.y.output, std::max(input_lines / conv_.y.stride, kMinLines));
-  }
 
   void RunBand(const Buffers& buffers, const Band& band, Range groups) const {
     const int64_t pixels = expansion_ ? PrepareExpansion(band) : 0;
@@ -211,11 +211,19 @@ bool CanExpand(const ConvGeometry& conv) {
          is_pointwise(conv.y) && is_pointwise(conv.x);
 }
 
+bool RepeatsLittle(const ConvGeometry& conv, const ConvGeometry& expansion) {
+  // About what it costs to write an element out to a further cache and read it again.
+  constexpr int64_t kSparedMultiplyAdds = 32;
+  const int64_t repeated_lines =
+      (CountBands(conv, &expansion) - 1) * (conv.y.kernel - conv.y.stride);
+  return repeated_lines * expansion.channels <= kSparedMultiplyAdds * conv.y.input;
+}
+
 }  // namespace
 
 bool SuitsDepthwise(const ConvGeometry& geometry) {
   return geometry.groups == geometry.channels && geometry.groups == geometry.filters &&
-         geometry.has_whole_blocks();
+         geometry.has_whole_blocks() && geometry.CanCopyLines(geometry.block);
 }
 
 absl::StatusOr<Kernel> DepthwiseKernel(const ConvGeometry& geometry, const KernelRequest& request) {
@@ -228,7 +236,8 @@ MaybeFusion FuseDepthwise(const KernelRequest& request, std::span<const int> use
   const NodeId source = request.node.inputs[0];
   const KernelRequest before = request.For(source);
   const std::optional<ConvGeometry> pointwise = ConvGeometry::Of(before);
-  if (uses[source] != 1 || before.node.is_constant() || !pointwise || !CanExpand(*pointwise)) {
+  if (uses[source] != 1 || before.node.is_constant() || !pointwise || !CanExpand(*pointwise) ||
+      !RepeatsLittle(*conv, *pointwise)) {
     return std::nullopt;
   }
   const ops::Epilogue& epilogue = before.node.As<ops::Conv>()->epilogue;

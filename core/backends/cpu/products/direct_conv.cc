@@ -84,7 +84,8 @@ class DirectConv {
     const int64_t further_images =
         std::min(DivideUp(further_lines, conv_.y.output), conv_.images - 1);
     const int64_t seam = std::max<int64_t>(conv_.y.kernel - conv_.y.stride, 0);
-    return conv_.y.Reach(further_lines + 1) + further_images * seam;
+    return std::min(conv_.y.Reach(further_lines + 1) + further_images * seam,
+                    conv_.images * image_lines_);
   }
 
   void Copy(const float* input, Range lines, float* copy) const {
@@ -171,7 +172,9 @@ class DirectConv {
 }  // namespace
 
 bool SuitsDirectConv(const ConvGeometry& geometry) {
-  return geometry.groups == 1 && (!geometry.has_plain_input || geometry.input_blocks() == 1);
+  return geometry.groups == 1 && (!geometry.has_plain_input || geometry.input_blocks() == 1) &&
+         (!NeedsCopy(geometry) ||
+          geometry.CanCopyLines(geometry.input_blocks() * PixelFloats(geometry)));
 }
 
 absl::StatusOr<const float*> PackedDirectWeights(const ConvGeometry& geometry,

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <latch>
 #include <limits>
+#include <thread>
 
 #include "core/backends/cpu/cpu_device.h"
 #include "core/backends/cpu/optimize.h"
@@ -118,6 +119,23 @@ TEST(CpuDevice, FlushesDenormalsOnEveryThreadAndThenRestoresThem) {
   EXPECT_EQ(count_flushing_threads(), 0);
   const cpu::FlushDenormalsScope flush;
   EXPECT_EQ(count_flushing_threads(), 2);
+}
+
+TEST(CpuDevice, ThreadsThatARunStartsAreLeftInTheCallersMode) {
+  for (const bool calls_library : {false, true}) {
+    std::jthread([calls_library] {  // Which has no team yet.
+      const cpu::ThreadCountScope team(2);
+      {
+        const cpu::FlushDenormalsScope flush;
+        (calls_library ? cpu::WithTeamLentToLibrary : cpu::WithTeamStandingBy)([] {});
+      }
+      std::atomic<int> unflushed = 0;
+#pragma omp parallel
+      unflushed += FlushesDenormals() ? 0 : 1;
+      EXPECT_EQ(unflushed, 2);
+    })
+        .join();
+  }
 }
 
 TEST(CpuDevice, FittedFunctionsAreAccurateFarIntoTheirTails) {

@@ -312,6 +312,56 @@ TEST(Products, WhatOnlyLooksLikeAttentionIsLeftApart) {
   }
 }
 
+cpu::StepList CompileFor(int threads, Value result) {
+  ConstantCache constants;
+  const Graph graph = Must(cpu::Optimize(Must(std::move(result.builder()).Finish({&result, 1}))));
+  return Must(cpu::StepList::Compile(graph, threads, constants, {}));
+}
+
+TEST(Products, ManyThreadsDoNotEachCopyALongLine) {
+  for (const int64_t groups : {1, 64}) {
+    GraphBuilder builder;
+    const Value line = builder.Input(0, {DType::kFloat32, {1, 64, 1, 160'000}});
+    const Value weights = builder.Weight(RandomTensor({64, 64 / groups, 1, 3}, 1));
+    const ops::Conv conv{.window = {{1, 1}, {1, 1}, {0, 1}, {0, 1}}, .groups = groups};
+    const Value result = builder.Add(conv, {line, weights});
+    const size_t bytes = line.type().bytes();
+    EXPECT_LT(CompileFor(64, result).arena_bytes(), 4 * bytes);
+  }
+}
+
+TEST(Products, ManyThreadsDoNotEachPackLongKeys) {
+  for (const int64_t queries : {1, 16}) {
+    GraphBuilder builder;
+    const Value query = builder.Input(0, {DType::kFloat32, {queries, 128}});
+    const Value keys = builder.Input(1, {DType::kFloat32, {80'000, 128}});
+    const Value result = MatMul(Softmax(MatMul(query, keys, {.transpose_b = true}), -1), keys);
+    const size_t bytes = keys.type().bytes();
+    EXPECT_LT(CompileFor(64, result).arena_bytes(), bytes);
+  }
+}
+
+TEST(Products, ALayerIsNotFusedIfBandsWouldRepeatMuchOfIt) {
+  for (const int64_t channels : {16, 256}) {
+    Sketch sketch;
+    const Value wide = sketch.Conv(sketch.Input({1, channels, 56, 56}), 32, 1);
+    const Graph graph = Must(cpu::Optimize(sketch.Finish({sketch.Conv(wide, 32, 7, 1, 32)})));
+    ConstantCache constants;
+    EXPECT_EQ(Must(cpu::StepList::Compile(graph, 1, constants, {})).steps.size(),
+              channels == 16 ? 3 : 4);
+  }
+}
+
+TEST(Products, ADeepColumnIsNotPaddedToAPanel) {
+  Sketch sketch;
+  const Graph graph =
+      sketch.Finish({MatMul(sketch.Input({1, 1 << 19}), sketch.Weight({1 << 19, 1}))});
+  ConstantCache constants;
+  const cpu::StepList list = Must(cpu::StepList::Compile(graph, 1, constants, {}));
+  ASSERT_EQ(list.constants.size(), 1);
+  EXPECT_EQ(list.constants[0]->bytes().size(), sizeof(float) << 19);
+}
+
 TEST(Products, ABoundKeepsNan) {
   for (const int64_t groups : {1, 16}) {
     Sketch sketch;

@@ -80,6 +80,17 @@ TEST(BatchParts, PartsAndTheRowsLeftOverGiveTheWholeAnswer) {
   }
 }
 
+TEST(BatchParts, APrimeShareIsNotCutIntoSingleRows) {
+  const auto wave = [](Value x) { return Apply(ops::UnaryKind::kTanh, x) * x; };
+  const Tensor x = RandomTensor({2 * 100'003 + 1, 8}, 1);
+  const Graph graph = GraphOf(wave, x);
+  EXPECT_GT(cpu::ChoosePartRows(graph, x.shape()[0], 2), 10'000);
+  const Predictor predictor = Must(Predictor::Create(
+      FormulaModel(wave), cpu::NewDevice({.threads = 2}), SignatureOfX(x.shape())));
+  EXPECT_TRUE(TensorsAgree(Must(predictor.Run({&x, 1}))[0],
+                           Must(RunOn(predictor.device(), graph, {&x, 1}))[0], 1e-6));
+}
+
 TEST(BatchParts, RowsThatMixAreNotParted) {
   const auto centred = [](Value x) { return SmallNetwork(x - Mean(x, {0}, true)); };
   const Tensor x = RandomTensor({4, 16, 15, 13}, 1);
