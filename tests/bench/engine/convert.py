@@ -1,7 +1,7 @@
 """Converts the benchmark's MXNet graphs to ONNX, in the patterns that exporters commonly emit.
 
-MXNet's own exporter needs an onnx package too old for this Python. This one knows only the
-operators and attributes that these graphs use; the check that all engines agree is its test.
+It knows only the operators and attributes that these graphs use; the check that all engines agree
+is its test.
 """
 
 from ast import literal_eval

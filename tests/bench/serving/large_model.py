@@ -16,9 +16,9 @@ from engine.subjects import ROOT, SUBJECTS
 
 from . import load, models, rivals, servers
 from .load import Figures, duration
-from .run import Run, print_figures
+from .run import Run, fastest_of_each, print_figures, tunings_for_load
 
-TURN_SECONDS = 1.5
+TURN_SECONDS = 1.0
 CLIENTS = 16
 ENGINE_BATCHES = [1, 8]
 MARK = 0x3F123456  # As in copy_counter.cc.
@@ -40,8 +40,8 @@ def measure_rate(run: Run) -> Iterator[Target]:
     settings = engines.Settings(Store(run.build), [], len(os.sched_getaffinity(0)), 1, False)
     with ExitStack() as stack:
         ours = stack.enter_context(run.predictd(model))
-        cases = [(ours, 1), (ours, CLIENTS)]
-        cases += [(peer, CLIENTS) for peer in run.start_peers(stack, model)]
+        busy = [ours, *run.start_peers(stack, model, *tunings_for_load(max(ENGINE_BATCHES)))]
+        cases = [(ours, 1), *((server, CLIENTS) for server in busy)]
         loads = [stack.enter_context(load.connect(run.build, *case)) for case in cases]
         players = [partial(each.turn, TURN_SECONDS) for each in loads]
         for batch in ENGINE_BATCHES:
@@ -50,10 +50,8 @@ def measure_rate(run: Run) -> Iterator[Target]:
             )
             players.append(partial(engine_turn, engine, batch))
         results = load.alternate(players, run.rounds)
-    titles = [
-        f"{server.recipe.title}, {count} client{'s' * (count > 1)}" for server, count in cases
-    ]
-    print_figures("ResNet-50", list(zip(titles, results, strict=False)))
+    rows = fastest_of_each(busy, results[1 : len(cases)])
+    print_figures(f"ResNet-50, {CLIENTS} clients", [*rows, ("predictd, one client", results[0])])
     alone = results[len(cases) :]
     for batch, figures in zip(ENGINE_BATCHES, alone, strict=True):
         print_row([f"The engine alone, batch {batch}", *figures.cells()[:2], "", ""])
@@ -103,7 +101,7 @@ def measure_start(run: Run) -> Iterator[Target]:
                 if server := (
                     stack.enter_context(run.predictd(ours[key], title=key))
                     if key in ours
-                    else run.start_peer(stack, key, mxnet)
+                    else run.start_peer(stack, key, mxnet, rivals.Tuning())
                 ):
                     seen = server.seconds_to_answer, server.resident_bytes()
                     starts.setdefault(server.recipe.title, []).append(seen)

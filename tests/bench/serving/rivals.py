@@ -20,23 +20,25 @@ CORES = len(os.sched_getaffinity(0))
 
 
 @dataclass(frozen=True)
+class Tuning:
+    batch: int = 1  # The most requests that it joins.
+    workers: int = 1  # Copies of the model, which share the cores.
+
+
+@dataclass(frozen=True)
 class Setup:
     title: str
     python_home: Path
     folder: Path  # Empty, for its configuration.
     model: Model
-    batch: int  # The most requests that it joins.
-
-    @property
-    def workers(self) -> int:
-        """ONNX Runtime takes every core itself."""
-        return 1 if self.model.onnx or self.batch > 1 else CORES
+    tuning: Tuning
 
     def environment(self) -> dict[str, str]:
         return {
             "AWS_EC2_METADATA_DISABLED": "true",
             "BENCH_ONNX": str(self.model.onnx or ""),
             "BENCH_SHAPE": json.dumps(self.model.data.shape[1:]),
+            "BENCH_THREADS": str(CORES // self.tuning.workers),
             "OPENBLAS_NUM_THREADS": "1",
             "ORT_DISABLE_TELEMETRY": "1",
             "OTEL_SDK_DISABLED": "true",
@@ -61,11 +63,11 @@ def triton(setup: Setup) -> Recipe:
     if not (home / "backends" / "python" / stub).exists():
         shutil.copy(home / "python_backend_stubs" / version / stub, home / "backends" / "python")
     inputs, outputs = list(setup.model.data.shape[1:]), list(setup.model.answer.shape[1:])
-    config = f"""backend: "python" max_batch_size: {setup.batch}
+    config = f"""backend: "python" max_batch_size: {setup.tuning.batch}
         input {{ name: "data" data_type: TYPE_FP32 dims: {inputs} }}
         output {{ name: "y" data_type: TYPE_FP32 dims: {outputs} }}
-        instance_group {{ kind: KIND_CPU count: {setup.workers} }}
-        {"dynamic_batching {}" if setup.batch > 1 else ""}"""
+        instance_group {{ kind: KIND_CPU count: {setup.tuning.workers} }}
+        {"dynamic_batching {}" if setup.tuning.batch > 1 else ""}"""
     setup.write("model/config.pbtxt", config)
     port = free_port()
     flags = f"""--grpc-address={HOST} --grpc-port={port} --allow-http=false --allow-metrics=false
@@ -77,7 +79,7 @@ def triton(setup: Setup) -> Recipe:
 
 
 def mlserver(setup: Setup) -> Recipe:
-    """The model runs in the server's process: a pool only adds a hop, for models this quick."""
+    """A lone copy of the model runs in the server's process, which spares a hop."""
     port = free_port()
     settings = {
         "host": HOST,
@@ -85,12 +87,12 @@ def mlserver(setup: Setup) -> Recipe:
         "http_port": free_port(),
         "metrics_endpoint": None,
         "debug": False,
-        "parallel_workers": 0,
+        "parallel_workers": setup.tuning.workers if setup.tuning.workers > 1 else 0,
     }
     model: dict[str, object] = {"name": "model"}
     model["implementation"] = "serving.peers.mlserver_model.Runtime"
-    if setup.batch > 1:
-        model |= {"max_batch_size": setup.batch, "max_batch_time": 0.005}
+    if setup.tuning.batch > 1:
+        model |= {"max_batch_size": setup.tuning.batch, "max_batch_time": 0.005}
     setup.write("settings.json", json.dumps(settings))
     setup.write("model/model-settings.json", json.dumps(model))
     command: list[str | Path] = [setup.python_home / "bin" / "mlserver", "start", setup.folder]
@@ -112,7 +114,7 @@ def mms(setup: Setup) -> Recipe:
     command += ["--log-config", setup.write("log4j2.xml", logs), "--model-store", setup.folder]
     query = (
         "/models?url=model&model_name=model&handler=handler:handle&synchronous=true"
-        f"&initial_workers={setup.workers}&batch_size={setup.batch}&max_batch_delay=1"
+        f"&initial_workers={setup.tuning.workers}&batch_size={setup.tuning.batch}&max_batch_delay=1"
     )
     return Recipe(
         setup.title,
@@ -126,7 +128,7 @@ def mms(setup: Setup) -> Recipe:
 
 
 RIVALS: dict[str, tuple[str, Callable[[Setup], Recipe]]] = {
-    "triton": ("Triton", triton),
+    "triton": ("Triton (Python back end)", triton),
     "mlserver": ("MLServer", mlserver),
     "mms": ("Multi Model Server", mms),
 }
@@ -143,7 +145,7 @@ def install(build: Path, folder: str, requirements: Path) -> Path:
     return home
 
 
-def recipe_for(key: str, build: Path, scratch: Path, model: Model, batch: int = 1) -> Recipe:
+def recipe_for(key: str, build: Path, scratch: Path, model: Model, tuning: Tuning) -> Recipe:
     title, configure = RIVALS[key]
     home = install(build, f"{key}-venv", HERE / "peers" / f"{key}.txt")
-    return configure(Setup(title, home, Path(tempfile.mkdtemp(dir=scratch)), model, batch))
+    return configure(Setup(title, home, Path(tempfile.mkdtemp(dir=scratch)), model, tuning))

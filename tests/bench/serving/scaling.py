@@ -16,12 +16,12 @@ from .run import Run, print_figures
 MOST_GROWTH = 1.5
 CLIENTS = 32
 MODELS = 100
-NODES = 1000
+NODES = 4000
 
 
 def growth(measure: str, few: float, many: float) -> Target:
     result = f"{many / few:.2f}x ({duration(few)}, then {duration(many)})"
-    return Target(measure, result, f"{MOST_GROWTH}x", many / few <= MOST_GROWTH)
+    return Target(measure, result, f"{MOST_GROWTH}x", 0 < many <= few * MOST_GROWTH)
 
 
 def measure_clients(run: Run) -> Iterator[Target]:
@@ -66,17 +66,23 @@ def measure_models(run: Run) -> Iterator[Target]:
     rows = [(f"{counts[0]} models", few), (f"{counts[1]:,} models", many)]
     print_figures(f"One small layer, {CLIENTS} clients", rows)
     yield growth("Ten times the models: CPU a request", few.cpu, many.cpu)
-    loads = (seconds_to_load_each(run, repository) for repository in repositories)
+    rounds = [[seconds_to_load_each(run, each) for each in repositories] for _ in range(3)]
+    loads = map(median, zip(*rounds, strict=True))
     yield growth("Ten times the models: time to load one by name", *loads)
 
 
 def measure_nodes(run: Run) -> Iterator[Target]:
     counts = [NODES, 10 * NODES]
     chains = [models.perceptron(run.new_folder(), [16] * (count // 2 + 1)) for count in counts]
-    with run.predictd(chains[0]) as short, run.predictd(chains[1]) as long:
-        few, many = run.take_turns([(short, 1), (long, 1)])
+    with (
+        run.predictd(models.trivial(run.new_folder())) as trivial,
+        run.predictd(chains[0]) as short,
+        run.predictd(chains[1]) as long,
+    ):
+        least, few, many = run.take_turns([(trivial, 1), (short, 1), (long, 1)])
     rows = [(f"{counts[0]:,} nodes", few), (f"{counts[1]:,} nodes", many)]
     print_figures("A chain of small layers, one client", rows)
-    yield growth("Ten times the nodes: CPU a node", few.cpu / counts[0], many.cpu / counts[1])
+    costs = ((x.cpu - least.cpu) / count for x, count in zip((few, many), counts, strict=True))
+    yield growth("Ten times the nodes: CPU a node", *costs)
     starts = (x / count for x, count in zip(seconds_to_start(run, chains), counts, strict=True))
     yield growth("Ten times the nodes: time a node to the first answer", *starts)

@@ -61,10 +61,13 @@ class Server:
         return used
 
     def resident_bytes(self) -> int:
-        pages = 0
+        """Its processes map the same libraries, so only one's mapped files count."""
+        sizes = []
         for pid in self.processes():
             with suppress(OSError):
-                pages += int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+                resident, shared = map(int, Path(f"/proc/{pid}/statm").read_text().split()[1:3])
+                sizes.append((resident - shared, shared))
+        pages = sum(own for own, _ in sizes) + max(shared for _, shared in sizes)
         return pages * os.sysconf("SC_PAGE_SIZE")
 
 

@@ -6,7 +6,8 @@ from contextlib import ExitStack
 from engine.report import Target
 
 from . import models, servers
-from .run import Run, print_figures
+from .rivals import Tuning
+from .run import Run, fastest_of_each, print_figures, tunings_for_load
 
 MANY_CLIENTS = 32
 MLP_CLIENTS = 64
@@ -18,21 +19,16 @@ def measure_throughput(run: Run) -> Iterator[Target]:
         started = [
             stack.enter_context(servers.start(servers.echo(run.build, model))),
             stack.enter_context(run.predictd(model)),
-            *run.start_peers(stack, model),
-            *run.start_peers(stack, model, batch=MANY_CLIENTS),
+            *run.start_peers(stack, model, *tunings_for_load(MANY_CLIENTS)),
         ]
         results = run.take_turns([(server, MANY_CLIENTS) for server in started])
-    # Each peer counts with or without batching, whichever is faster.
-    ranked = sorted(zip(started, results, strict=True), key=lambda pair: pair[1].rate)
-    fastest = {server.recipe.title: figures for server, figures in ranked}
-    print_figures(f"Trivial model, {MANY_CLIENTS} clients", list(fastest.items())[::-1])
-    echo, ours, *peers = results
+    print_figures(f"Trivial model, {MANY_CLIENTS} clients", fastest_of_each(started, results))
+    echo, ours = results[:2]
     share = ours.rate / echo.rate
     title = f"Trivial model, {MANY_CLIENTS} clients"
     yield Target(f"{title}: share of the echo server's rate", f"{share:.0%}", "70%", share >= 0.7)
-    if peers:
-        best = max(peer.rate for peer in peers)
-        yield Target.at_least(f"{title}: against the best peer", ours.rate / best, 1.5)
+    for peer, best in fastest_of_each(started[2:], results[2:])[:1]:
+        yield Target.at_least(f"{title}: against the best peer, {peer}", ours.rate / best.rate, 1.5)
 
 
 def measure_latency(run: Run) -> Iterator[Target]:
@@ -41,7 +37,7 @@ def measure_latency(run: Run) -> Iterator[Target]:
         started = [
             stack.enter_context(servers.start(servers.echo(run.build, model))),
             stack.enter_context(run.predictd(model)),
-            *run.start_peers(stack, model),
+            *run.start_peers(stack, model, Tuning()),
         ]
         results = run.take_turns([(server, 1) for server in started])
     titles = [server.recipe.title for server in started]

@@ -14,6 +14,6 @@ def load() -> Callable[[NDArray[Any]], NDArray[Any]]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    options.intra_op_num_threads = int(os.environ["BENCH_THREADS"])
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     return lambda data: session.run(None, {"data": data})[0]
