@@ -16,7 +16,7 @@ from .run import Run, print_figures
 MOST_GROWTH = 1.5
 CLIENTS = 32
 MODELS = 100
-NODES = 4000
+NODES = 1000
 
 
 def growth(measure: str, few: float, many: float) -> Target:
