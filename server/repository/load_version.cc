@@ -1,11 +1,13 @@
 #include "server/repository/load_version.h"
 
+#include <algorithm>
 #include <chrono>
 #include <filesystem>
 #include <utility>
 
 #include "core/base/guarded.h"
 #include "core/frontends/load.h"
+#include "core/frontends/truncation.h"
 #include "server/log.h"
 
 namespace predictd::server {
@@ -46,6 +48,25 @@ absl::StatusOr<Program> ReadProgram(const VersionSource& source, Warnings& warni
   std::ranges::copy(program.warnings, std::back_inserter(warnings));
   WarnOfOtherNames(*config, source.located.name, program, warnings);
   return program;
+}
+
+// A truncated file that still loads would answer with a layer from the middle of the network.
+absl::Status CheckIsWhole(const VersionSource& source, const Program& program,
+                          const ServedModel& predecessor) {
+  const Program& served = predecessor.model().program();
+  const bool lists_outputs =
+      !(*source.config.parsed)->outputs.empty() || !predecessor.config().outputs.empty();
+  if (lists_outputs || program.platform != served.platform) return absl::OkStatus();
+  const ModelFiles& files = *source.located.files;
+  const auto lost = std::ranges::find_if(served.outputs, [&](const TensorSpec& output) {
+    return std::ranges::count(program.outputs, output.name, &TensorSpec::name) == 0;
+  });
+  if (lost == served.outputs.end() || !MayBeTruncatedBefore(files, lost->name)) {
+    return absl::OkStatus();
+  }
+  return Invalid(Printable(files.graph_path), " seems truncated: it lacks ", Quoted(lost->name),
+                 ", which the version in service gives (if that is meant, list its outputs in "
+                 "config.pbtxt)");
 }
 
 // A TensorFlow model's config may feed a tensor in place of what would have computed it.
@@ -100,6 +121,7 @@ absl::StatusOr<Served> LoadVersion(const VersionSource& source, const ServedMode
   Warnings warnings = located.warnings;
   absl::StatusOr<Served> served = Guarded([&]() -> absl::StatusOr<Served> {
     PD_ASSIGN_OR_RETURN(Program program, ReadProgram(source, warnings));
+    if (predecessor != nullptr) PD_RETURN_IF_ERROR(CheckIsWhole(source, program, *predecessor));
     std::shared_ptr<const Outline> outline =
         options.keeps_outlines ? KeptOutline(*located.files, program, warnings) : nullptr;
     return ServedModel::Create(std::move(program), options, scheduler,

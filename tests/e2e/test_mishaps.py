@@ -12,7 +12,8 @@ import pytest
 
 from harness import Daemon
 from harness.clients import Client, connect
-from harness.versions import FAST_POLL, reason
+from harness.versions import FAST_POLL, reason, write_config
+from soak.formats import graph_def_node
 from soak.ledger import agrees
 from soak.networks import NETWORKS, write
 from soak.publisher import DAMAGE
@@ -60,6 +61,33 @@ def test_any_one_file_may_be_damaged_in_service(tmp_path, damage):
             damage(path)
         daemon.wait_for(lambda: all(reason(daemon, name) for name in models), "the failures")
         assert_plans_new_shapes(daemon, models)
+
+
+def test_a_graph_def_that_is_cut_after_a_node_displaces_nothing(tmp_path):
+    network = next(one for one in NETWORKS if one.name == "tensorflow-graphdef")
+    whole = FILES[network]["model.graphdef"]
+    # The last node follows a tag and a length, and the versions follow it.
+    before, _, versions = whole.partition(graph_def_node("y", "Relu", "biased"))
+    cut = before[:-2]
+
+    def outputs():
+        return [output.name for output in daemon.client.get_model_metadata("net").outputs]
+
+    write(tmp_path / "net/1", FILES[network])
+    with Daemon(tmp_path, *FAST_POLL) as daemon:
+        os.truncate(tmp_path / "net/1/model.graphdef", len(cut))
+        daemon.wait_for(lambda: "seems truncated" in reason(daemon), "the failure")
+        assert_answers(daemon, "net", network, seed=0)
+
+        write(tmp_path / "net/1", {"model.graphdef": cut + versions})
+        daemon.wait_for(lambda: outputs() == ["biased"], "a smaller graph that is whole")
+
+        write(tmp_path / "net/1", {"model.graphdef": whole.removesuffix(versions)})
+        daemon.wait_for(lambda: outputs() == ["y"], "a larger graph without versions")
+
+        write(tmp_path / "net/1", {"model.graphdef": cut})
+        write_config(tmp_path / "net", 'output { name: "biased" }')
+        daemon.wait_for(lambda: outputs() == ["biased"], "the listed output")
 
 
 @pytest.mark.parametrize("is_used_first", [False, True])

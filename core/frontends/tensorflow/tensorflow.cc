@@ -1,5 +1,7 @@
 #include "core/frontends/tensorflow/tensorflow.h"
 
+#include <algorithm>
+
 #include "core/frontends/tensorflow/builtins.h"
 #include "core/frontends/tensorflow/load.h"
 #include "core/frontends/tensorflow/operators/families.h"
@@ -41,6 +43,13 @@ absl::StatusOr<Outline> ReadOutline(const std::string& path, Format format) {
 
 std::vector<std::string> DataFiles(const std::string& path) {
   return ReadShardPaths(path).value_or(std::vector<std::string>());
+}
+
+bool MayBeTruncatedBefore(const std::string& path, std::string_view tensor) {
+  const absl::StatusOr<GraphDef> graph = ReadGraphDef(path, Weights::kSkip);
+  if (!graph.ok()) return true;
+  const std::string_view node = tensor.substr(0, tensor.find(':'));
+  return graph->producer == 0 && std::ranges::count(graph->main.nodes, node, &Node::name) == 0;
 }
 
 std::vector<OperatorEntry> ListOperators() {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/graph/catalogue.h"
@@ -39,6 +40,9 @@ absl::StatusOr<Outline> ReadOutline(const std::string& path, Format format);
 
 // The shards that a TF.js model names, whether or not they exist. Empty for any other file.
 std::vector<std::string> DataFiles(const std::string& path);
+
+// Whether a GraphDef lacks both `tensor` and the versions that TensorFlow writes after the nodes.
+bool MayBeTruncatedBefore(const std::string& path, std::string_view tensor);
 
 std::vector<OperatorEntry> ListOperators();
 
