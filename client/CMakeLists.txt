@@ -19,8 +19,8 @@ predictd_library(predictd_ctl
     ctl/output_files.cc ctl/ranking.cc ctl/reports_json.cc ctl/reports_text.cc ctl/traffic.cc
   PUBLIC predictd_client
   PRIVATE
-    predictd_describe predictd_image predictd_operators predictd_protos absl::str_format
-    nlohmann_json::nlohmann_json)
+    predictd_describe predictd_image predictd_mxnet predictd_operators predictd_protos
+    absl::str_format nlohmann_json::nlohmann_json)
 
 predictd_program(predictctl
   SOURCES

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "core/base/saved_text.h"
 #include "protos/model_config.pb.h"
 
 namespace predictd {
@@ -15,6 +16,9 @@ namespace {
 namespace pb = google::protobuf;
 
 constexpr size_t kMaxReasonBytes = 400;
+// What a config picks up from a web page or a word processor.
+constexpr const char* kTypography =
+    "expected only ASCII outside strings and comments; retype any curly quotes or no-break spaces";
 
 std::string Shortened(std::string_view reason) {
   return Printable(reason.substr(0, kMaxReasonBytes));
@@ -46,7 +50,8 @@ class FirstError : public pb::io::ErrorCollector {
                                        "Non-repeated field", "Field \""}) {
       if (message.starts_with(about_previous)) line = LineOfPreviousToken(text_, line, column);
     }
-    status_ = Invalid("line ", line + 1, ": ", Shortened(message));
+    const bool is_typography = message.starts_with("Interpreting non ascii");
+    status_ = Invalid("line ", line + 1, ": ", is_typography ? kTypography : Shortened(message));
   }
 
   const absl::Status& status() const { return status_; }
@@ -66,14 +71,7 @@ absl::Status CheckIsUtf8(const inference::ModelConfig& config) {
 }  // namespace
 
 absl::Status ParseConfigText(std::string_view text, inference::ModelConfig& config) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    return Invalid("line 1: expected UTF-8, found UTF-16");
-  }
-  std::string lines(text);
-  // The parser ends a comment only at a line feed, and would take all the rest for one.
-  if (lines.find('\n') == std::string::npos) std::ranges::replace(lines, '\r', '\n');
+  PD_ASSIGN_OR_RETURN(const std::string lines, PlainText(text));
   FirstError error(lines);
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
@@ -83,8 +81,11 @@ absl::Status ParseConfigText(std::string_view text, inference::ModelConfig& conf
 }
 
 absl::Status ParseConfigJson(const std::string& json, inference::ModelConfig& config) {
-  const auto parsed = pb::util::JsonStringToMessage(json, &config);
-  return parsed.ok() ? absl::OkStatus() : Invalid(Shortened(parsed.message().as_string()));
+  const auto parsed =
+      pb::util::JsonStringToMessage(std::string(WithoutByteOrderMark(json)), &config);
+  if (parsed.ok()) return absl::OkStatus();
+  if (!json.empty()) PD_RETURN_IF_ERROR(CheckJsonSyntax(json));
+  return Invalid(Shortened(parsed.message().as_string()));
 }
 
 }  // namespace predictd

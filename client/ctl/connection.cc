@@ -1,8 +1,8 @@
 #include "client/ctl/connection.h"
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
 #include "core/base/file.h"
+#include "core/base/saved_text.h"
 
 namespace predictd::ctl {
 namespace {
@@ -14,10 +14,11 @@ absl::StatusOr<std::string> ReadFlagsFile(std::string_view flag, const std::stri
   if (path.empty()) return "";
   const absl::StatusOr<std::string> bytes = ReadFile(path);
   if (!bytes.ok()) return WithContext(bytes.status(), flag);
-  const absl::string_view text =
-      absl::StripAsciiWhitespace(absl::StripPrefix(*bytes, "\xef\xbb\xbf"));
-  if (text.empty()) return Invalid(flag, ": ", Quoted(path), " is empty");
-  return std::string(text);
+  absl::StatusOr<std::string> text = PlainText(*bytes);
+  if (!text.ok()) return WithContext(text.status(), Text(flag, ": ", Quoted(path)));
+  absl::StripAsciiWhitespace(&*text);
+  if (text->empty()) return Invalid(flag, ": ", Quoted(path), " is empty");
+  return text;
 }
 
 absl::StatusOr<std::optional<client::TlsOptions>> ReadTls(const ConnectionOptions& options) {

@@ -7,9 +7,12 @@
 #include <map>
 #include <random>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "core/base/file.h"
+#include "core/base/lookalikes.h"
+#include "core/frontends/mxnet/params.h"
 #include "core/image/preprocess.h"
 #include "core/tensor/convert.h"
 #include "core/tensor/npy.h"
@@ -61,9 +64,20 @@ absl::StatusOr<Assignments> Assign(std::string_view flag, std::span<const std::s
   return assignments;
 }
 
-absl::StatusOr<Tensor> ReadInput(const std::string& path, DType dtype) {
-  PD_ASSIGN_OR_RETURN(const Tensor stored, ReadTensor(path));
-  absl::StatusOr<Tensor> tensor = ConvertInput(stored, dtype);
+absl::StatusOr<Tensor> ArrayOfNpz(std::string_view bytes, std::string_view name) {
+  PD_ASSIGN_OR_RETURN(std::vector<mxnet::StoredArray> arrays, mxnet::ParseParams(bytes));
+  for (mxnet::StoredArray& array : arrays) {
+    const bool is_meant = arrays.size() == 1 || (!name.empty() && array.name == name);
+    if (is_meant && array.tensor) return *std::move(array.tensor);
+  }
+  return Invalid("expected a .npz file with one array",
+                 name.empty() ? "" : Text(", or with one called ", Quoted(name)), ", found ",
+                 arrays.size(), " arrays");
+}
+
+absl::StatusOr<Tensor> ReadInput(const std::string& path, const TensorSpec& spec) {
+  PD_ASSIGN_OR_RETURN(const Tensor stored, ReadTensor(path, spec.name));
+  absl::StatusOr<Tensor> tensor = ConvertInput(stored, spec.dtype);
   if (!tensor.ok()) return WithContext(tensor.status(), Quoted(path));
   return tensor;
 }
@@ -121,13 +135,15 @@ absl::StatusOr<Shape> ParseShapeArgument(std::string_view argument) {
   return shape;
 }
 
-absl::StatusOr<Tensor> ReadTensor(const std::string& path) {
+absl::StatusOr<Tensor> ReadTensor(const std::string& path, std::string_view name) {
   PD_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
   if (image::IsPicture(bytes)) {
     return Invalid(Quoted(path),
                    " is a picture; `predictctl infer MODEL PICTURE` sends those, without --input");
   }
-  absl::StatusOr<Tensor> tensor = ParseNpy(bytes);
+  PD_RETURN_IF_ERROR(WithContext(RefuseFailedDownload(bytes), Quoted(path)));
+  absl::StatusOr<Tensor> tensor =
+      bytes.starts_with("PK\x03\x04") ? ArrayOfNpz(bytes, name) : ParseNpy(bytes);
   if (!tensor.ok()) return WithContext(tensor.status(), Quoted(path));
   return tensor;
 }
@@ -161,8 +177,8 @@ absl::StatusOr<std::vector<NamedTensor>> MakeInputs(const InputOptions& options,
       return Invalid(Quoted(spec.name), " has both --input and --shape; a file has its own shape");
     }
     if (file == files.end() && !options.random) continue;
-    absl::StatusOr<Tensor> tensor = file != files.end() ? ReadInput(file->second, spec.dtype)
-                                                        : RandomInput(spec, shapes, engine);
+    absl::StatusOr<Tensor> tensor =
+        file != files.end() ? ReadInput(file->second, spec) : RandomInput(spec, shapes, engine);
     if (!tensor.ok()) return WithContext(tensor.status(), Text("input ", Quoted(spec.name)));
     inputs.push_back({spec.name, *std::move(tensor)});
   }
@@ -178,7 +194,7 @@ absl::StatusOr<std::vector<NamedTensor>> ReadTensorsFor(std::string_view flag,
   for (const TensorSpec& spec : specs) {
     const auto file = files.find(spec.name);
     if (file == files.end()) continue;
-    absl::StatusOr<Tensor> tensor = ReadInput(file->second, spec.dtype);
+    absl::StatusOr<Tensor> tensor = ReadInput(file->second, spec);
     if (!tensor.ok()) return WithContext(tensor.status(), flag);
     tensors.push_back({spec.name, *std::move(tensor)});
   }
@@ -189,9 +205,10 @@ absl::StatusOr<std::vector<std::string>> ReadPictures(std::span<const std::strin
   std::vector<std::string> files;
   for (const std::string& path : paths) {
     PD_ASSIGN_OR_RETURN(files.emplace_back(), ReadFile(path));
+    PD_RETURN_IF_ERROR(WithContext(RefuseFailedDownload(files.back()), Quoted(path)));
     if (!image::IsPicture(files.back())) {
       return Invalid(Quoted(path), " is not a JPEG or PNG file",
-                     path.ends_with(".npy") ? "; put --input before a tensor" : "");
+                     absl::EndsWithIgnoreCase(path, ".npy") ? "; put --input before a tensor" : "");
     }
   }
   return files;

@@ -21,8 +21,9 @@ struct InputOptions {
 // The sizes in a --shape argument. None make a scalar.
 absl::StatusOr<Shape> ParseShapeArgument(std::string_view argument);
 
-// A .npy file. Errors name it.
-absl::StatusOr<Tensor> ReadTensor(const std::string& path);
+// A .npy file, or of a .npz file the only array or else the one called `name`. Errors name the
+// file.
+absl::StatusOr<Tensor> ReadTensor(const std::string& path, std::string_view name = "");
 
 // Lets floats round, but refuses any other change of value.
 absl::StatusOr<Tensor> ConvertInput(const Tensor& tensor, DType dtype);

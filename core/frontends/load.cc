@@ -4,8 +4,8 @@
 
 #include "core/base/file.h"
 #include "core/frontends/load_mxnet.h"
-#include "core/frontends/mxnet/companions.h"
 #include "core/frontends/onnx/onnx.h"
+#include "core/frontends/side_files.h"
 #include "core/frontends/tensorflow/tensorflow.h"
 
 namespace predictd {
@@ -59,13 +59,7 @@ std::vector<std::string> LastRunnableTensors(const Outline& outline) {
 absl::StatusOr<Program> LoadProgram(const ModelFiles& files, const LoadOptions& options) {
   if (files.format == ModelFormat::kMxnet) return mxnet::LoadModel(files);
   PD_ASSIGN_OR_RETURN(Program program, LoadGraph(files, options));
-  if (files.labels_path.empty()) return program;
-  const absl::StatusOr<std::string> text = ReadFile(files.labels_path);
-  const absl::Status added =
-      text.ok() ? mxnet::AddLabels(files.labels_path, *text, program) : text.status();
-  if (!added.ok()) {
-    program.warnings.push_back(Text(Quoted(files.labels_path), " is not used: ", added.message()));
-  }
+  AddSideFiles(files, [](const std::string& path) { return ReadFile(path); }, program);
   return program;
 }
 

@@ -2,9 +2,9 @@
 
 #include "core/base/file.h"
 #include "core/frontends/mxnet/checkpoint.h"
-#include "core/frontends/mxnet/companions.h"
 #include "core/frontends/mxnet/outline.h"
 #include "core/frontends/mxnet/survey.h"
+#include "core/frontends/side_files.h"
 #include "core/frontends/unpack_mxnet.h"
 
 namespace predictd::mxnet {
@@ -12,14 +12,7 @@ namespace {
 
 absl::StatusOr<Program> LoadFiles(const ModelFiles& files, const FileReader& read) {
   PD_ASSIGN_OR_RETURN(Program program, LoadCheckpoint(files.graph_path, files.weights_path, read));
-  for (const auto& [path, add] :
-       {std::pair(files.shapes_path, &AddInputShapes), std::pair(files.labels_path, &AddLabels)}) {
-    if (path.empty()) continue;
-    const absl::StatusOr<std::string> bytes = read(path);
-    const absl::Status status = bytes.ok() ? add(path, *bytes, program) : bytes.status();
-    if (status.ok()) continue;
-    program.warnings.push_back(Text(Quoted(path), " is not used: ", status.message()));
-  }
+  AddSideFiles(files, read, program);
   return program;
 }
 

@@ -8,6 +8,8 @@
 #include <optional>
 #include <string_view>
 
+#include "absl/strings/match.h"
+#include "core/frontends/file_names.h"
 #include "core/frontends/locate_graphs.h"
 #include "core/frontends/locate_mxnet.h"
 
@@ -16,7 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kConfigFile = "config.pbtxt";
 constexpr std::string_view kExpectedFiles =
     "PREFIX-symbol.json and PREFIX-NNNN.params (MXNet), NAME.onnx, NAME.pb (TensorFlow) or "
     "model.json (TF.js)";
@@ -34,8 +35,15 @@ struct Folder {
   std::optional<LocatedModel> doubtful;  // See `FoundGraphs`. Only if there are no `models`.
 
   bool Has(std::string_view file) const { return std::ranges::find(files, file) != files.end(); }
-  bool HasConfig() const { return Has(kConfigFile); }
-  std::string ConfigPath() const { return HasConfig() ? Text(path, kConfigFile) : ""; }
+  // The file that is called `file`, be it only in another letter case, or else the empty string.
+  std::string Spelling(const std::string& file) const {
+    if (Has(file)) return file;
+    const auto found = std::ranges::find_if(
+        files, [&](const std::string& other) { return absl::EqualsIgnoreCase(other, file); });
+    return found == files.end() ? "" : *found;
+  }
+  bool HasConfig() const { return !Spelling(kConfigFile).empty(); }
+  std::string ConfigPath() const { return HasConfig() ? path + Spelling(kConfigFile) : ""; }
 };
 
 struct Search {
@@ -176,9 +184,15 @@ void Warn(std::vector<LocatedModel>& models, const std::string& warning) {
 }
 
 void SetFolder(const Folder& folder, std::vector<LocatedModel>& models) {
+  const std::string config_path = folder.ConfigPath();
   for (LocatedModel& model : models) {
     model.folder = folder.path;
-    model.config_path = folder.ConfigPath();
+    model.config_path = config_path;
+  }
+  // Windows' Notepad adds the extension, and its Explorer hides it.
+  const std::string as_text = folder.Spelling(Text(kConfigFile, ".txt"));
+  if (config_path.empty() && !as_text.empty()) {
+    Warn(models, Text(Quoted(folder.path + as_text), " is not read: rename it to ", kConfigFile));
   }
 }
 
@@ -206,8 +220,9 @@ std::vector<LocatedModel> ModelsOfVersion(const std::string& name, const Folder&
                                           const std::string& chosen_file) {
   if (!chosen_file.empty()) return {ChosenModel(name, folder, chosen_file)};
   // In Triton's layout these are the model, whatever variants lie beside them.
-  for (const std::string file : {"model.onnx", "model.graphdef"}) {
-    if (ParseVersion(folder.name) && folder.Has(file)) return {ChosenModel(name, folder, file)};
+  for (const char* usual : {"model.onnx", "model.graphdef"}) {
+    const std::string file = folder.Spelling(usual);
+    if (ParseVersion(folder.name) && !file.empty()) return {ChosenModel(name, folder, file)};
   }
   std::vector<LocatedModel> models = ModelsCalled(name, folder);
   MarkIfShared(models);

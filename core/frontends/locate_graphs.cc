@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/base/file.h"
-#include "core/frontends/locate_mxnet.h"
+#include "core/frontends/file_names.h"
 
 namespace predictd {
 namespace {
@@ -22,11 +22,12 @@ std::string ExtensionOf(const std::string& file) {
 }
 
 std::optional<ModelFormat> FormatByName(const std::string& file) {
+  if (absl::EqualsIgnoreCase(file, kConfigFile)) return std::nullopt;
   const std::string extension = ExtensionOf(file);
   if (extension == ".onnx") return ModelFormat::kOnnx;
   if (extension == ".json") return ModelFormat::kTfjs;
   for (const char* known : {".pb", ".graphdef", ".pbtxt", ".h5", ".hdf5", ".keras"}) {
-    if (extension == known && file != "config.pbtxt") return ModelFormat::kGraphDef;
+    if (extension == known) return ModelFormat::kGraphDef;
   }
   return std::nullopt;
 }
@@ -69,7 +70,7 @@ LocatedModel ModelOf(const std::string& file, const std::string& folder,
                      std::span<const std::string> files) {
   ModelFiles found{.format = *FormatByName(file), .graph_path = folder + file};
   for (const std::string& other : files) {
-    if (absl::EqualsIgnoreCase(other, mxnet::kLabelsFile)) found.labels_path = folder + other;
+    if (absl::EqualsIgnoreCase(other, kLabelsFile)) found.labels_path = folder + other;
   }
   return LocatedModel{.name = std::filesystem::path(file).stem(), .files = std::move(found)};
 }

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/base/file.h"
+#include "core/frontends/file_names.h"
 #include "core/frontends/mxnet/archive.h"
 #include "core/frontends/mxnet/file_kinds.h"
 
@@ -45,6 +46,7 @@ std::optional<std::string> WithoutSuffix(const std::string& name, absl::string_v
 // Tells a graph under any name from the signatures, shapes and manifests that are kept beside it.
 bool BeginsLikeSymbol(std::string start) {
   std::erase_if(start, absl::ascii_isspace);
+  std::erase(start, '\0');  // So that a graph in UTF-16 is found, and refused as that.
   return absl::StrContains(start, R"("arg_nodes":[)") ||
          (absl::StrContains(start, R"("nodes":[{)") && absl::StrContains(start, R"("op":)"));
 }
@@ -116,8 +118,8 @@ LocatedModel Broken(const std::string& prefix, absl::Status status) {
 absl::Status HalfPresent(const Listing& listing, const std::string& file,
                          const std::string& problem) {
   const std::string start = listing.read_start(file, kSniffedBytes);
-  if (const auto explanation = ExplainForeignFile(start); explanation && !start.empty()) {
-    return Invalid(Printable(listing.folder + file), ": ", *explanation);
+  if (!start.empty()) {
+    PD_RETURN_IF_ERROR(WithContext(RefuseForeignFile(start), Printable(listing.folder + file)));
   }
   return absl::NotFoundError(Text(Quoted(listing.folder + file), " ", problem));
 }
@@ -229,9 +231,12 @@ std::optional<LocatedModel> AsArchive(const std::string& folder, const std::stri
 // At the top of an archive, or one folder down.
 bool IsModelMember(std::string_view path) {
   if (path.starts_with("./")) path.remove_prefix(2);
+  const auto ends_in = [&](const char* ending) {
+    return absl::EndsWithIgnoreCase({path.data(), path.size()}, ending);
+  };
   return std::ranges::count(path, '/') <= 1 &&
-         (path.ends_with(".params") || path.ends_with("-symbol.json") ||
-          path.ends_with("MANIFEST.json") || path == kNestedArchiveName);
+         (ends_in(".params") || ends_in("-symbol.json") || path.ends_with("MANIFEST.json") ||
+          path == kNestedArchiveName);
 }
 
 // Tells a model from the archives of code and data that are kept beside models.

@@ -35,7 +35,6 @@ struct Listing {
 std::vector<LocatedModel> FindCheckpoints(const Listing& listing);
 std::optional<LocatedModel> FindCheckpointOf(const std::string& file, const Listing& listing);
 
-inline constexpr const char* kLabelsFile = "synset.txt";
 // The zip in which SageMaker's built-in algorithms wrap a checkpoint.
 inline constexpr std::string_view kNestedArchiveName = "model_algo-1";
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "absl/strings/match.h"
+#include "core/frontends/file_names.h"
 #include "core/frontends/locate_mxnet.h"
 #include "core/frontends/mxnet/archive.h"
 #include "core/frontends/mxnet/companions.h"
@@ -93,9 +94,9 @@ class Gatherer {
 };
 
 Manifest ManifestOf(const std::string& folder, const Contents& contents) {
-  for (const char* name : {"MAR-INF/MANIFEST.json", "MANIFEST.json"}) {
-    if (const auto found = contents.find(folder + name); found != contents.end()) {
-      return ParseManifest(found->second);
+  for (const std::string& wanted : {folder + "MAR-INF/MANIFEST.json", folder + "MANIFEST.json"}) {
+    for (const auto& [path, bytes] : contents) {
+      if (absl::EqualsIgnoreCase(path, wanted)) return ParseManifest(bytes);
     }
   }
   return {};
@@ -150,7 +151,7 @@ absl::StatusOr<LocatedModel> Choose(std::vector<LocatedModel> models) {
 
 absl::StatusOr<UnpackedModel> Unpack(std::string_view archive) {
   if (!IsArchive(archive)) {
-    if (const auto explanation = ExplainForeignFile(archive)) return Invalid(*explanation);
+    PD_RETURN_IF_ERROR(RefuseForeignFile(archive));
     return Invalid("expected a zip or tar.gz archive, found a file that starts with ",
                    Quoted(archive.substr(0, 16)));
   }

@@ -105,8 +105,7 @@ absl::StatusOr<Signature> Model::Normalize(Signature signature) const {
   for (size_t index = 0; index < specs.size(); ++index) {
     if (in_order[index] != nullptr) {
       normal.inputs.push_back(std::move(*in_order[index]));
-    } else if (signature.outputs
-                   .empty()) {  // Chosen outputs may not need it, and lowering will say.
+    } else if (signature.outputs.empty()) {  // Chosen ones may not need it; lowering will say.
       return Invalid("input ", Quoted(specs[index].name), " is missing; expected ", NamesOf(specs));
     }
   }

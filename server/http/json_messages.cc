@@ -3,6 +3,8 @@
 #include <google/protobuf/struct.pb.h>
 #include <google/protobuf/util/json_util.h>
 
+#include "absl/strings/ascii.h"
+#include "core/base/saved_text.h"
 #include "protos/inference.pb.h"
 #include "server/http/json_text.h"
 
@@ -15,6 +17,7 @@ using Field = pb::FieldDescriptor;
 absl::Status ParseJson(const std::string& body, pb::Message& message) {
   const auto status = pb::util::JsonStringToMessage(body, &message);
   if (status.ok()) return absl::OkStatus();
+  PD_RETURN_IF_ERROR(WithContext(CheckJsonSyntax(body), "the request"));
   return Invalid("cannot read the request's JSON: ", Quoted(status.message().ToString()));
 }
 
@@ -98,8 +101,9 @@ std::string ObjectJson(const pb::Message& message) {
 
 }  // namespace
 
-absl::Status ReadCallBody(const std::string& body, pb::Message& request) {
-  if (body.empty()) return absl::OkStatus();
+absl::Status ReadCallBody(const std::string& bytes, pb::Message& request) {
+  const std::string body(WithoutByteOrderMark(bytes));
+  if (absl::StripAsciiWhitespace(body).empty()) return absl::OkStatus();
   if (auto* load = dynamic_cast<inference::RepositoryModelLoadRequest*>(&request)) {
     return ReadParameters(body, *load->mutable_parameters());
   }

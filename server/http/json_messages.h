@@ -12,7 +12,7 @@ class Message;
 namespace predictd::server {
 
 // An empty body sets nothing.
-absl::Status ReadCallBody(const std::string& body, google::protobuf::Message& request);
+absl::Status ReadCallBody(const std::string& bytes, google::protobuf::Message& request);
 
 // As Triton writes it, and not as protobuf would: fields at their defaults are present, 64-bit
 // integers have no quotes, and some replies are given without their wrapper.

@@ -6,6 +6,8 @@
 #include <optional>
 #include <utility>
 
+#include "core/base/lookalikes.h"
+#include "core/base/saved_text.h"
 #include "core/tensor/shape.h"
 #include "protos/inference.pb.h"
 #include "protos/tensor_codec.h"
@@ -254,16 +256,31 @@ class RequestReader {
   size_t parameter_count_ = 0;  // Of the request and its tensors together.
 };
 
+// `document` has read `text` up to the fault.
+absl::Status SyntaxError(std::string_view text, json::document& document) {
+  const char* place = nullptr;
+  if (document.current_location().get(place) != simdjson::SUCCESS) {
+    return Invalid("the request is not valid JSON: it breaks off");
+  }
+  return Invalid("the request is not valid JSON: ", DescribeFault(text, place - text.data()));
+}
+
 }  // namespace
 
 absl::Status ReadInferBody(std::string body, size_t json_bytes,
                            inference::ModelInferRequest& message) {
   if (body.capacity() < json_bytes + kBodyPadding) body.reserve(json_bytes + kBodyPadding);
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (body.starts_with(kByteOrderMark)) std::fill_n(body.begin(), kByteOrderMark.size(), ' ');
+  const std::string_view text = WithoutByteOrderMark(std::string_view(body).substr(0, json_bytes));
+  if (!text.empty()) PD_RETURN_IF_ERROR(WithContext(RefuseLookalikes(text), "the request"));
+  json::parser parser;
+  json::document document;
+  const simdjson::error_code unread =
+      parser.iterate(text, text.size() + kBodyPadding).get(document);
+  if (unread == simdjson::MEMALLOC) return absl::ResourceExhaustedError("out of memory");
+  if (unread != simdjson::SUCCESS) {
+    return Invalid("the request is not valid JSON: ", simdjson::error_message(unread));
+  }
   try {
-    json::parser parser;
-    json::document document = parser.iterate(body.data(), json_bytes, body.capacity());
     if (json::json_type(document.type()) != json::json_type::object) {
       return Invalid("expected the request to be a JSON object");
     }
@@ -273,8 +290,10 @@ absl::Status ReadInferBody(std::string body, size_t json_bytes,
   } catch (const Refusal& refusal) {
     return refusal.status;
   } catch (const simdjson::simdjson_error& error) {
-    if (error.error() == simdjson::MEMALLOC) return absl::ResourceExhaustedError("out of memory");
-    return Invalid("the request is not valid JSON: ", error.what());
+    if (error.error() == simdjson::INCOMPLETE_ARRAY_OR_OBJECT) {
+      return Invalid("the request is not valid JSON: it breaks off, or other text follows it");
+    }
+    return SyntaxError(text, document);
   }
 }
 

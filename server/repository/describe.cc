@@ -1,6 +1,7 @@
 #include "server/repository/describe.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "core/base/labels.h"
@@ -264,6 +265,10 @@ absl::Status Describer::AddLabels() {
       absl::StatusOr<Labels> labels = ReadLabels(config_.folder, declared->labels_file);
       PD_RETURN_IF_ERROR(WithContext(labels.status(), "label_filename"));
       output.labels = *std::move(labels);
+      if (*output.labels == *own) continue;  // The model's own have had their warnings.
+      const LabelledOutput labelled[] = {{output.name, output.shape}};
+      std::ranges::move(DoubtsAboutLabels(declared->labels_file, *output.labels, labelled),
+                        std::back_inserter(warnings_));
     } else if (!own->empty() && Named(program_.outputs, output.name) != nullptr) {
       output.labels = own;
     }

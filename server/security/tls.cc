@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/base/file.h"
+#include "core/base/saved_text.h"
 
 namespace predictd::server {
 namespace {
@@ -15,8 +16,10 @@ constexpr size_t kMaxFileBytes = size_t{4} << 20;
 constexpr unsigned char kSessionName[] = "predictd";
 
 absl::StatusOr<std::string> ReadFor(std::string_view flag, const std::string& path) {
-  absl::StatusOr<std::string> text = ReadFile(path, kMaxFileBytes);
-  PD_RETURN_IF_ERROR(WithContext(text.status(), flag));
+  const absl::StatusOr<std::string> bytes = ReadFile(path, kMaxFileBytes);
+  PD_RETURN_IF_ERROR(WithContext(bytes.status(), flag));
+  absl::StatusOr<std::string> text = PlainText(*bytes);
+  PD_RETURN_IF_ERROR(WithContext(text.status(), Text(flag, ": ", Printable(path))));
   return text;
 }
 

@@ -9,12 +9,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "core/base/file.h"
+#include "core/base/saved_text.h"
 
 namespace predictd::server {
 namespace {
 
 constexpr size_t kMaxFileBytes = size_t{1} << 20;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // 0 if the word names no right.
 unsigned RightNamed(const std::string& word) {
@@ -37,15 +37,16 @@ Tokens::Digest Tokens::DigestOf(std::string_view token) {
 }
 
 absl::StatusOr<Tokens> Tokens::Load(const std::string& path) {
-  PD_ASSIGN_OR_RETURN(std::string text, ReadFile(path, kMaxFileBytes + 1));
-  if (text.size() > kMaxFileBytes) {
+  PD_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxFileBytes + 1));
+  if (bytes.size() > kMaxFileBytes) {
     return Invalid(Printable(path), " takes more than ", ByteSize(kMaxFileBytes));
   }
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  const absl::StatusOr<std::string> text = PlainText(bytes);
+  PD_RETURN_IF_ERROR(WithContext(text.status(), Printable(path)));
 
   Tokens tokens;
   int number = 0;
-  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+  for (const absl::string_view line : absl::StrSplit(*text, '\n')) {
     PD_RETURN_IF_ERROR(WithContext(tokens.AddLine({line.data(), line.size()}),
                                    Text(Printable(path), ", line ", ++number)));
   }

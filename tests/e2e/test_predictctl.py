@@ -171,9 +171,9 @@ def test_reads_what_numpy_writes(server, tmp_path, dtype, version, order):
 
 
 def test_explains_what_numpy_writes_that_is_not_a_tensor(npy, tmp_path):
-    np.savez(tmp_path / "many.npz", data=np.zeros(1))
+    np.savez(tmp_path / "many.npz", a=np.zeros(1), b=np.zeros(1))
     complaints = {
-        tmp_path / "many.npz": ".npz (zip) archive",
+        tmp_path / "many.npz": "one array, or with one called 'data', found 2",
         npy({"data": 1}, "dict.npy"): "Python objects",
         npy(["seven"], "text.npy"): "strings",
         npy(np.zeros(1, [("x", "f4")]), "table.npy"): "structured",

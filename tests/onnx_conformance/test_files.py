@@ -16,6 +16,7 @@ from onnx_conformance.serving import Server, assert_close, message_of
 WEIGHTS = floats(4, 3, seed=1)
 X = {"x": floats(2, 4)}
 PRODUCT = {"y": X["x"] @ WEIGHTS}
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"
 
 
 def linear(weights: TensorProto | None = None) -> onnx.ModelProto:
@@ -257,6 +258,7 @@ def test_load_follows_a_change_to_the_external_data_alone(server: Server):
         ({"location": "w.bin\0.txt"}, "must lie in the model's folder"),
         ({"location": "link.bin"}, "leads out of it"),
         ({"location": "pipe"}, "not a regular file"),
+        ({"location": "pointer"}, "Git LFS pointer"),
         ({"location": "w.bin", "offset": 1}, "which has only 48"),
         ({"location": "w.bin", "offset": 2**63 - 1}, "which has only 48"),
         ({"location": "w.bin", "offset": -4}, "offset: expected a count of bytes"),
@@ -273,6 +275,7 @@ def test_bad_external_data(server: Server, tmp_path: Path, entries: dict, expect
         (folder / "w.bin").write_bytes(WEIGHTS.tobytes())
         (folder / "link.bin").symlink_to(outside)
         os.mkfifo(folder / "pipe")
+        (folder / "pointer").write_bytes(LFS_POINTER)
         save(external(**entries), folder)
         message = message_of(lambda: server.load(folder))
     assert "initializer 'w'" in message
@@ -308,10 +311,10 @@ def test_loading_takes_little_more_memory_than_the_weights(tmp_path: Path):
     ("content", "expected"),
     [
         (b"", "empty"),
-        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n", "Git LFS"),
+        (LFS_POINTER, "Git LFS"),
         (b"PK\x03\x04" + bytes(40), "zip archive"),
         (b"\x14\0\0\0ORTM" + bytes(40), "ONNX Runtime's own format"),
-        (b"<!DOCTYPE html><html>Not found</html>", "not an ONNX model"),
+        (b"<!DOCTYPE html><html>Not found</html>", "web page"),
         (numpy_helper.from_array(WEIGHTS).SerializeToString(), "not an ONNX model"),
     ],
     ids=["empty", "lfs", "zip", "ort", "html", "tensor"],

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "core/base/labels.h"
-#include "core/frontends/mxnet/file_kinds.h"
+#include "core/base/saved_text.h"
 #include "core/graph/graph.h"
 
 namespace predictd::mxnet {
@@ -21,10 +20,9 @@ struct DeclaredShape {
 };
 
 absl::StatusOr<Json> ParseJson(std::string_view text) {
-  if (const auto explanation = ExplainForeignFile(text)) return Invalid(*explanation);
   if (text.size() > kMaxJsonBytes) return Invalid("it is larger than ", ByteSize(kMaxJsonBytes));
   Json json = Json::parse(text.begin(), text.end(), nullptr, /*allow_exceptions=*/false);
-  if (json.is_discarded()) return Invalid("this is not valid JSON");
+  if (json.is_discarded()) PD_RETURN_IF_ERROR(CheckJsonSyntax(text));
   return json;
 }
 
@@ -125,22 +123,6 @@ absl::Status AddInputShapes(const std::string& path, std::string_view json, Prog
         Text(Quoted(path), " gives a shape to ", Quoted(strangers[0]),
              strangers.size() > 1 ? " and others" : "", ", but the model's inputs are ",
              CommaList(program.inputs, [](const auto& input) { return Quoted(input.name); })));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status AddLabels(const std::string& path, std::string_view text, Program& program) {
-  if (const auto explanation = ExplainForeignFile(text)) return Invalid(*explanation);
-  PD_ASSIGN_OR_RETURN(program.labels, ParseLabels(text));
-
-  const auto has_other_count = [&](const TensorSpec& output) {
-    return output.shape.rank() == 2 && output.shape[1] != kOpenSize &&
-           output.shape[1] != std::ssize(program.labels);
-  };
-  if (std::ranges::all_of(program.outputs, has_other_count)) {
-    program.warnings.push_back(Text(Quoted(path), " has ", program.labels.size(), " labels, but ",
-                                    Quoted(program.outputs[0].name), " has ",
-                                    program.outputs[0].shape[1], " classes"));
   }
   return absl::OkStatus();
 }

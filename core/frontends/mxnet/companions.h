@@ -8,14 +8,9 @@
 
 namespace predictd::mxnet {
 
-// Each of these two changes `program` only if it succeeds. What is merely doubtful becomes one of
-// the program's warnings, which names `path`.
-
-// From Multi Model Server's signature.json or SageMaker's PREFIX-shapes.json.
+// From Multi Model Server's signature.json or SageMaker's PREFIX-shapes.json. Changes `program`
+// only if it succeeds. What is merely doubtful becomes one of its warnings, which names `path`.
 absl::Status AddInputShapes(const std::string& path, std::string_view json, Program& program);
-
-// From synset.txt, whose line n names class n.
-absl::Status AddLabels(const std::string& path, std::string_view text, Program& program);
 
 // The files that Multi Model Server would load. Empty where the manifest does not say.
 struct Manifest {

@@ -164,7 +164,7 @@ class ListReader {
 
 absl::StatusOr<std::vector<StoredArray>> ParseParams(std::string_view bytes,
                                                      const ParamsLimits& limits) {
-  if (const auto explanation = ExplainForeignFile(bytes)) return Invalid(*explanation);
+  PD_RETURN_IF_ERROR(RefuseForeignFile(bytes));
   if (kListMagic.starts_with(bytes.substr(0, kListMagic.size()))) {
     return ListReader(bytes, limits).ReadList();
   }

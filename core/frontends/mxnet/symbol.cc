@@ -4,6 +4,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "core/base/saved_text.h"
 #include "core/frontends/mxnet/file_kinds.h"
 #include "core/frontends/mxnet/open_ranges.h"
 
@@ -40,25 +41,14 @@ bool NestsTooDeeply(std::string_view text) {
 }
 
 absl::StatusOr<Json> ParseJson(std::string_view text) {
-  if (const auto explanation = ExplainForeignFile(text)) return Invalid(*explanation);
+  PD_RETURN_IF_ERROR(RefuseForeignFile(text));
   if (text.starts_with("\x12\x01") || text.starts_with("PK\x03\x04")) {
     return Invalid("this is a params file or an archive; expected the model's symbol JSON");
   }
   if (NestsTooDeeply(text)) return Invalid("the JSON nests more than ", kMaxNesting, " deep");
-  try {
-    return Json::parse(text.begin(), text.end());
-  } catch (const Json::parse_error& error) {
-    if (error.byte > text.size()) {
-      return Invalid("the file is truncated: its JSON breaks off after ", text.size(),
-                     " bytes; copy or download it again");
-    }
-    const size_t at = std::max<size_t>(error.byte, 1) - 1;
-    return Invalid("this is not valid JSON in UTF-8: line ",
-                   1 + std::count(text.begin(), text.begin() + at, '\n'), " goes wrong at ",
-                   Quoted(text.substr(at, 24)));
-  } catch (const Json::out_of_range&) {
-    return Invalid("the JSON holds a number that is too large");
-  }
+  Json json = Json::parse(text.begin(), text.end(), nullptr, /*allow_exceptions=*/false);
+  if (json.is_discarded()) PD_RETURN_IF_ERROR(CheckJsonSyntax(text));
+  return json;
 }
 
 // Null unless `object` is an object that has `key`.

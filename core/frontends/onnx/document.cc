@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/base/lookalikes.h"
 #include "core/frontends/onnx/wire.h"
 
 namespace predictd::onnx {
@@ -360,13 +361,9 @@ void ReadFunction(Wire& wire, std::map<OperatorId, Function>& functions) {
 }
 
 // What is most often found under a model's name in place of one.
-absl::Status RefuseLookalikes(const OpenFile& file) {
-  if (file.size() == 0) return Invalid("it is empty");
-  std::string start(std::min<int64_t>(file.size(), 64), '\0');
-  PD_RETURN_IF_ERROR(file.Read(0, std::as_writable_bytes(std::span(start))));
-  if (start.starts_with("version https://git-lfs")) {
-    return Invalid("it is a Git LFS pointer, not the model: run `git lfs pull`");
-  }
+absl::Status RefuseForeignFile(const OpenFile& file) {
+  PD_ASSIGN_OR_RETURN(const std::string start, file.ReadStart(kLookalikeBytes));
+  PD_RETURN_IF_ERROR(RefuseLookalikes(start));
   if (start.starts_with("PK\3\4")) {
     return Invalid("it is a zip archive, such as a PyTorch checkpoint, not an ONNX model");
   }
@@ -377,7 +374,7 @@ absl::Status RefuseLookalikes(const OpenFile& file) {
 }
 
 absl::StatusOr<Document> Parse(OpenFile file) {
-  PD_RETURN_IF_ERROR(RefuseLookalikes(file));
+  PD_RETURN_IF_ERROR(RefuseForeignFile(file));
   Document document{.file = std::move(file)};
   bool has_graph = false;
   Wire wire(document.file);

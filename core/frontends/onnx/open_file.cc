@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace predictd::onnx {
@@ -34,6 +35,12 @@ absl::Status OpenFile::Read(int64_t offset, std::span<std::byte> bytes) const {
     offset += count;
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> OpenFile::ReadStart(size_t max_bytes) const {
+  std::string start(std::min(static_cast<size_t>(size_), max_bytes), '\0');
+  PD_RETURN_IF_ERROR(Read(0, std::as_writable_bytes(std::span(start))));
+  return start;
 }
 
 }  // namespace predictd::onnx

@@ -33,6 +33,8 @@ class OpenFile {
   // Fills all of `bytes`.
   absl::Status Read(int64_t offset, std::span<std::byte> bytes) const;
 
+  absl::StatusOr<std::string> ReadStart(size_t max_bytes) const;
+
  private:
   explicit OpenFile(int descriptor) : descriptor_(descriptor) {}
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "absl/strings/numbers.h"
+#include "core/base/lookalikes.h"
 #include "core/frontends/onnx/operators/families.h"
 #include "core/tensor/convert.h"
 
@@ -116,6 +117,8 @@ absl::StatusOr<Tensor> TensorReader::ReadExternal(const StoredArray& array,
   if (length != 0) PD_RETURN_IF_ERROR(CheckBytes(type, length));
   PD_ASSIGN_OR_RETURN(const fs::path real, Confined(path));
   PD_ASSIGN_OR_RETURN(const OpenFile file, OpenFile::Open(real));
+  PD_ASSIGN_OR_RETURN(const std::string start, file.ReadStart(kLookalikeBytes));
+  PD_RETURN_IF_ERROR(WithContext(RefuseFailedDownload(start), Quoted(path)));
   if (bytes > file.size() - offset) {
     return Invalid("expected ", bytes, " bytes at offset ", offset, " of ", Quoted(path),
                    ", which has only ", file.size());

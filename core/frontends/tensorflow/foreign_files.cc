@@ -4,6 +4,8 @@
 #include <filesystem>
 
 #include "core/base/file.h"
+#include "core/base/lookalikes.h"
+#include "core/base/saved_text.h"
 
 namespace predictd::tensorflow {
 namespace {
@@ -44,28 +46,21 @@ std::string_view FirstWord(std::string_view text) {
   while (true) {
     text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
     if (!text.starts_with('#')) return text.substr(0, text.find_first_of(" \t\r\n:{"));
-    text.remove_prefix(std::min(text.find('\n'), text.size()));
+    text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
   }
 }
 
 absl::Status CheckHead(std::string_view head) {
-  if (head.empty()) return Invalid("the file is empty; copy or download it again");
+  PD_RETURN_IF_ERROR(RefuseLookalikes(head));
   if (head.starts_with("\x89HDF") || head.starts_with("PK\x03\x04")) return IsKerasModel();
   // Its first fields are the schema's version, which is 1, and a MetaGraphDef.
   if (head.starts_with("\x08\x01\x12")) return IsSavedModel();
   if (head.size() > 8 && head.substr(4, 4) == "TFL3") {
     return Unsupported("this is a TensorFlow Lite model; use the graph that it was made from");
   }
-  if (head.starts_with("version https://git-lfs")) {
-    return Invalid("this is a Git LFS pointer; run `git lfs pull` in its repository");
-  }
-  if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff")) {
-    return Invalid("this is UTF-16 text; save it as UTF-8");
-  }
-  const std::string_view word = FirstWord(head);
+  const std::string_view word = FirstWord(WithoutByteOrderMark(head));
   if (word == "saved_model_schema_version" || word == "meta_graphs") return IsSavedModel();
   if (word == "node" || word == "library" || word == "versions") return IsTextGraph();
-  if (word.starts_with('<')) return Invalid("this is a web page; fetch the raw file");
   return absl::OkStatus();
 }
 

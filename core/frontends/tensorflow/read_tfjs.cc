@@ -6,6 +6,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
+#include "core/base/saved_text.h"
 #include "core/frontends/tensorflow/foreign_files.h"
 #include "core/frontends/tensorflow/readers.h"
 #include "core/frontends/tensorflow/shards.h"
@@ -261,13 +262,13 @@ struct ModelJson {
 };
 
 absl::StatusOr<ModelJson> ReadModelJson(const std::string& path) {
-  PD_ASSIGN_OR_RETURN(std::string text, ReadGraphFile(path));
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  PD_ASSIGN_OR_RETURN(const std::string bytes, ReadGraphFile(path));
+  const std::string_view text = WithoutByteOrderMark(bytes);
   simdjson::dom::parser parser;
   Json model;
-  if (const simdjson::error_code error = parser.parse(text).get(model)) {
-    return Invalid("this is not valid JSON, or it is truncated: ", simdjson::error_message(error));
+  if (const simdjson::error_code error = parser.parse(text.data(), text.size()).get(model)) {
+    PD_RETURN_IF_ERROR(CheckJsonSyntax(text));  // simdjson does not say where.
+    return Invalid("cannot read the JSON: ", simdjson::error_message(error));
   }
   try {
     if (DescribesLayers(model)) return IsLayersModel();

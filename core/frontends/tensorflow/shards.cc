@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/base/file.h"
+#include "core/base/lookalikes.h"
 #include "core/tensor/convert.h"
 
 namespace predictd::tensorflow {
@@ -129,6 +130,7 @@ class WeightReader {
       // Otherwise a short manifest could fill the memory with one file.
       if (!opened_.insert(path).second) return Invalid("shard ", Quoted(shard), " is listed twice");
       PD_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+      PD_RETURN_IF_ERROR(WithContext(RefuseFailedDownload(bytes), Text("shard ", Quoted(shard))));
       joined += bytes;
     }
     return joined;
