@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstdio>
 
+#include "absl/strings/match.h"
 #include "client/ctl/ranking.h"
 #include "client/ctl/reports.h"
 #include "core/backends/cpu/cpu_device.h"
@@ -80,7 +81,7 @@ bool NamesFiles(const Options& options) {
   if (options.names_server) return false;
   // Whoever mistypes a file's name should not hear of a server.
   for (const char* ending : {".json", ".params", ".onnx", ".pb"}) {
-    if (options.path.ends_with(ending)) return true;
+    if (absl::EndsWithIgnoreCase(options.path, ending)) return true;
   }
   return access(options.path.c_str(), F_OK) == 0;
 }
@@ -107,7 +108,10 @@ absl::StatusOr<LocatedModel> ChooseModel(const Options& options) {
 }
 
 absl::StatusOr<LocalModel> LoadLocalModel(const Options& options) {
-  PD_ASSIGN_OR_RETURN(const LocatedModel located, ChooseModel(options));
+  PD_ASSIGN_OR_RETURN(LocatedModel located, ChooseModel(options));
+  if (!options.pictures.empty()) {  // Then the config is read after all, for how to prepare them.
+    std::erase(located.warnings, UnreadConfigWarning(located));
+  }
   Warn(located.warnings);
   PD_ASSIGN_OR_RETURN(Program loaded, LoadLocated(located));
   Warn(loaded.warnings);

@@ -390,11 +390,13 @@ absl::StatusOr<std::vector<LocatedModel>> Locate(const std::string& path, const 
 absl::StatusOr<std::vector<LocatedModel>> LocateModels(const std::string& path) {
   PD_ASSIGN_OR_RETURN(std::vector<LocatedModel> models, Locate(path, {}));
   for (LocatedModel& model : models) {
-    if (model.config_path.empty()) continue;
-    model.warnings.push_back(
-        Text(Quoted(model.config_path), " is not read, so its settings have no effect"));
+    if (!model.config_path.empty()) model.warnings.push_back(UnreadConfigWarning(model));
   }
   return models;
+}
+
+std::string UnreadConfigWarning(const LocatedModel& model) {
+  return Text(Quoted(model.config_path), " is not read, so its settings have no effect");
 }
 
 absl::StatusOr<std::vector<LocatedModel>> LocateVersions(const std::string& path,

@@ -31,6 +31,9 @@ struct LocatedModel {
 // model's folder, or one of a model's files. Fails only if `path` itself cannot be read.
 absl::StatusOr<std::vector<LocatedModel>> LocateModels(const std::string& path);
 
+// Among the warnings of each model that `LocateModels` finds with a config.
+std::string UnreadConfigWarning(const LocatedModel& model);
+
 // The file that a model's config picks from each version, or the empty string. `config_path` is
 // empty if the model has none.
 using ChooseFile =

@@ -137,7 +137,7 @@ def test_a_picture_is_prepared_as_the_configuration_says(grad):
     np.save("seven.npy", pixels / 255)
     grad("digits", "--input", "seven.npy", "--class", "2", "--output-dir", "out")
     from_tensor = saved("data")
-    grad("digits", "seven.png", "--class", "2", "--output-dir", "out")
+    assert grad("digits", "seven.png", "--class", "2", "--output-dir", "out").stderr == ""
     assert_agree(saved("data"), from_tensor)
     assert "image_size" in grad("classifier", "seven.png", exit_code=1).stderr
 
