@@ -9,10 +9,11 @@ namespace {
 
 // About 50 µs of one core. Waking the other threads for less would make the run slower.
 constexpr double kMinParallelWork = 1e6;
+constexpr double kCachedWeights = 64 << 10;
 
 struct Workload {
   double work = 0;     // Roughly, in multiply-adds.
-  double weights = 0;  // Elements.
+  double weights = 0;  // Elements read.
   double largest_result = 0;
 };
 
@@ -31,7 +32,9 @@ Workload Estimate(const Graph& graph) {
     }
     const Node& second = graph[node.inputs[1]];
     const Shape& weights = second.type.shape;
-    if (second.is_constant()) load.weights += static_cast<double>(weights.elements());
+    const auto size = static_cast<double>(weights.elements());
+    const bool is_read_at_each_step = node.As<ops::Recurrence>() && size > kCachedWeights;
+    if (second.is_constant()) load.weights += is_read_at_each_step ? size * first[0] : size;
     if (const auto* matmul = node.As<ops::MatMul>()) {
       load.work += results * first[first.rank() - (matmul->transpose_a ? 2 : 1)];
     } else {
@@ -50,7 +53,6 @@ bool IsWorthThreads(const Graph& graph) { return Estimate(graph).work >= kMinPar
 // caches, and a few rows at a time stay in the cache from layer to layer. But each part reads all
 // the weights, so it must do enough with them.
 std::optional<int64_t> ChoosePartRows(const Graph& batch, int64_t rows, int threads) {
-  constexpr double kCachedWeights = 64 << 10;
   constexpr double kCachedResult = 256 << 10;
   constexpr double kLeastUsesOfWeight = 48;
   constexpr double kAmpleUsesOfWeight = 512;

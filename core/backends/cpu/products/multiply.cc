@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "core/backends/cpu/vector_math.h"
 
@@ -18,8 +19,9 @@ namespace predictd::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kWidth = 2 * kLanes;
-// With two vectors for each, this many rows of sums fill AVX2's sixteen registers.
-constexpr int kMaxRows = 6;
+// With two vectors for each, six rows of sums fill AVX2's sixteen registers. AVX-512 has more, and
+// is limited by those for the rows' addresses.
+constexpr int kMaxRows = kLanes == 16 ? 8 : 6;
 // A deeper product is summed in stages, so that what a panel and the rows need stays in cache.
 constexpr int64_t kStageDepth = 512;
 constexpr int kOctet = 8;
@@ -95,7 +97,7 @@ template <int kRows, int kVectors>
 class Tile {
  public:
   HWY_INLINE explicit Tile(const Pass& pass) {
-#pragma GCC unroll 12
+#pragma GCC unroll 16
     for (int i = 0; i < kSets * kSums; ++i) {
       sums_[i] = i < kSums ? Load(&pass.bias[i % kVectors * kLanes]) : Splat(0);
     }
@@ -103,7 +105,7 @@ class Tile {
 
   HWY_INLINE void Accumulate(const Pass& pass, const int64_t* offsets, const float*& ahead) {
     const float* rows[kRows];
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) Pin(rows[row] = pass.left + offsets[row]);
     const float* weights = pass.weights;
     for (const int64_t at : pass.octets) {
@@ -121,7 +123,7 @@ class Tile {
       Step(rows, at, weights, 0);
       weights += kWidth;
     }
-#pragma GCC unroll 12
+#pragma GCC unroll 16
     for (int i = kSums; i < kSets * kSums; ++i) {
       sums_[i % kSums] = hn::Add(sums_[i % kSums], sums_[i]);
     }
@@ -135,7 +137,7 @@ class Tile {
     }
     const int64_t step = pass.vector_step;
     if (const float* residual = pass.residual) {
-#pragma GCC unroll 12
+#pragma GCC unroll 16
       for (int i = 0; i < kSums; ++i) {
         sums_[i] = hn::Add(sums_[i], Load(residual + offsets[i / kVectors] + i % kVectors * step));
       }
@@ -143,16 +145,16 @@ class Tile {
     if (pass.activation != nullptr && pass.activation->other) {
       Spill(spilled.data());
       ApplyToEach(*pass.activation->other, spilled.data(), spilled.data(), kRows * kWidth);
-#pragma GCC unroll 12
+#pragma GCC unroll 16
       for (int i = 0; i < kSums; ++i) sums_[i] = Load(&spilled[PlaceOf(i)]);
     } else if (pass.activation != nullptr) {
       const Vec low = Splat(pass.activation->low);
       const Vec high = Splat(pass.activation->high);
-#pragma GCC unroll 12
+#pragma GCC unroll 16
       for (int i = 0; i < kSums; ++i) sums_[i] = Clamp(sums_[i], low, high);
     }
     float* const out = pass.out;
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {
       float* const to = out + offsets[row];
       Store(sums_[row * kVectors], to);
@@ -165,15 +167,15 @@ class Tile {
   // A few sums would each wait for their own last step, so several sets take the depth in turns.
   static constexpr int kSets = kRows == 1 ? 4 : kSums <= 6 ? 2 : 1;
 
-  // The largest tiles come several to a pass, and have few loads to spare.
-  static constexpr int kStepsPerFetch = kRows > 4 ? 2 : 1;
+  // AVX2's largest tiles come several to a pass, and have few loads to spare.
+  static constexpr int kStepsPerFetch = kRows > 4 && kLanes < 16 ? 2 : 1;
 
   static constexpr int64_t PlaceOf(int i) { return i / kVectors * kWidth + i % kVectors * kLanes; }
 
   HWY_INLINE void Step(const float* const* rows, int64_t at, const float* weights, int set) {
     const Vec first = Load(weights);
     const Vec last = Load(weights + (kVectors - 1) * kLanes);
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {
       const Vec term = hn::Set(Tag(), rows[row][at]);
       const int i = set * kSums + row * kVectors;
@@ -183,7 +185,7 @@ class Tile {
   }
 
   HWY_INLINE void Spill(float* to) const {
-#pragma GCC unroll 12
+#pragma GCC unroll 16
     for (int i = 0; i < kSums; ++i) {
       Store(sums_[i], to + PlaceOf(i));
       if (kVectors == 1) Store(Splat(0), to + PlaceOf(i) + kLanes);
@@ -198,7 +200,7 @@ void MultiplyGroups(Pass& pass, int64_t first_row, int64_t end_row) {
   const float* ahead = pass.ahead;
   for (int64_t row = first_row; row < end_row; row += kRows) {
     const int64_t* places = pass.out_rows + row;
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int i = 0; i < kRows; ++i) {
       PrefetchToWrite(pass.out + places[i]);
       if (kVectors == 2) PrefetchToWrite(pass.out + places[i] + pass.vector_step);
@@ -223,12 +225,13 @@ struct RowGroups {
   int rows_in_larger;
 };
 
+template <int... kIndex>
+constexpr auto ListByRows(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return std::array{std::array{&MultiplyGroups<kIndex + 1, 1>, &MultiplyGroups<kIndex + 1, 2>}...};
+}
+
 void RunPass(Pass& pass, const RowGroups& groups) {
-  using Function = void (*)(Pass&, int64_t, int64_t);
-  static constexpr Function kByRows[][2] = {
-      {MultiplyGroups<1, 1>, MultiplyGroups<1, 2>}, {MultiplyGroups<2, 1>, MultiplyGroups<2, 2>},
-      {MultiplyGroups<3, 1>, MultiplyGroups<3, 2>}, {MultiplyGroups<4, 1>, MultiplyGroups<4, 2>},
-      {MultiplyGroups<5, 1>, MultiplyGroups<5, 2>}, {MultiplyGroups<6, 1>, MultiplyGroups<6, 2>}};
+  static constexpr auto kByRows = ListByRows(std::make_integer_sequence<int, kMaxRows>());
   const bool is_wide = pass.stored_columns > kLanes;
   if (groups.rows_in_larger > 0) kByRows[groups.size][is_wide](pass, 0, groups.rows_in_larger);
   kByRows[groups.size - 1][is_wide](pass, groups.rows_in_larger, std::ssize(pass.rows));

@@ -120,5 +120,13 @@ TEST(BatchParts, LargeImagesGoOneAtATimeAndLittleUsedWeightsAreReadOnce) {
   EXPECT_EQ(cpu::ChoosePartRows(sketch.Finish({dense}), 8, 2), std::nullopt);
 }
 
+TEST(BatchParts, RecurrentWeightsCountAsReadAtEveryStep) {
+  Sketch sketch;
+  const Value states =
+      Recurrence({ops::CellKind::kTanh}, sketch.Input({64, 8, 512}), sketch.Weight({512, 512}),
+                 sketch.Weight({512}), sketch.Input({8, 512}), std::nullopt);
+  EXPECT_EQ(cpu::ChoosePartRows(sketch.Finish({states}), 8, 2), std::nullopt);
+}
+
 }  // namespace
 }  // namespace predictd::test
