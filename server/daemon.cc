@@ -93,6 +93,10 @@ void Daemon::TurnUnready() {
   loader_.RequestStop();
 }
 
+void Daemon::AskClientsToReconnect() {
+  if (grpc_server_) grpc_server_->AskClientsToReconnect();
+}
+
 Daemon::~Daemon() {
   TurnUnready();
   if (!service_.admission().Drain(drain_limit_)) {

@@ -25,6 +25,8 @@ class Daemon {
 
   // For good. It goes on answering, but loads nothing more.
   void TurnUnready();
+  // So that a balancer of connections sends them to another replica.
+  void AskClientsToReconnect();
   bool has_failed() const { return !health_.is_live(); }
 
  private:

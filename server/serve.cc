@@ -33,8 +33,8 @@ sigset_t BlockStopSignals() {
   return signals;
 }
 
-// Only Ctrl-C cuts it short: supervisors may send SIGTERM more than once.
-void Delay(Duration delay) {
+// False if it is cut short. Only Ctrl-C does that: supervisors may send SIGTERM more than once.
+bool Delay(Duration delay) {
   sigset_t interrupt;
   sigemptyset(&interrupt);
   sigaddset(&interrupt, SIGINT);
@@ -42,8 +42,15 @@ void Delay(Duration delay) {
   for (Duration left = delay; left > Duration(0); left = end - Clock::now()) {
     const timespec wait{.tv_sec = left / std::chrono::seconds(1),
                         .tv_nsec = (left % std::chrono::seconds(1)).count()};
-    if (sigtimedwait(&interrupt, nullptr, &wait) == SIGINT) return;
+    if (sigtimedwait(&interrupt, nullptr, &wait) == SIGINT) return false;
   }
+  return true;
+}
+
+// Halfway, a balancer should have dropped this replica, so clients that reconnect reach another.
+// Those that come back all the same are asked again at the end.
+void ServeWhileClientsLeave(Daemon& daemon, Duration delay) {
+  for (int half = 0; half < 2 && Delay(delay / 2); ++half) daemon.AskClientsToReconnect();
 }
 
 void DestroyWithin(Duration limit, std::unique_ptr<Daemon> daemon, int exit_code) {
@@ -80,7 +87,7 @@ int Serve(const Flags& flags) {
   const char* const signal_name = received == SIGINT ? "SIGINT" : "SIGTERM";
   Log(Severity::kInfo, "stopping on ", daemon->has_failed() ? "a lost device" : signal_name,
       delay > Duration(0) ? Text(", after serving for ", Seconds(delay), " s more") : "");
-  Delay(delay);
+  if (delay > Duration(0)) ServeWhileClientsLeave(*daemon, delay);
 
   const int exit_code = daemon->has_failed() ? EXIT_FAILURE : EXIT_SUCCESS;
   DestroyWithin(flags.repository.drain_limit + kExitLimit, std::move(daemon), exit_code);

@@ -22,6 +22,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "protos/health.pb.h"
+#include "server/grpc/goaway.h"
 #include "server/grpc/listener.h"
 #include "server/grpc/reactor.h"
 #include "server/introspection/introspector.h"
@@ -46,6 +47,8 @@ constexpr size_t kLargestRequestsInQuota = 4;
 constexpr int kMaxReflectionThreads = 32;
 constexpr int kReadChunkBytes = 64 << 10;
 constexpr std::chrono::minutes kPingPeriod{2};
+// gRPC would drop a client that pings more often than every 5 minutes. Ours may do so each second.
+constexpr std::chrono::milliseconds kLeastClientPingPeriod{500};
 
 // Registers each call as the generated service would, but as a stream of bytes.
 class Handlers final : public grpc::Service {
@@ -86,7 +89,7 @@ void Tend(const std::stop_token& stop, CallHost& host,
   std::condition_variable_any timer;
   while (!timer.wait_for(lock, stop, kPeriod, [&] { return stop.stop_requested(); })) {
     host.CheckTimes();
-    WakeCallbackThreads(*own_server, kPeriod);
+    if (own_server) WakeCallbackThreads(*own_server, kPeriod);
   }
 }
 
@@ -131,6 +134,7 @@ void SetTimeouts(grpc::ServerBuilder& builder, const Timeouts& timeouts) {
   // These find a client that has vanished with a call open.
   set(GRPC_ARG_KEEPALIVE_TIME_MS, kPingPeriod);
   set(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, timeouts.transfer);
+  set(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, kLeastClientPingPeriod);
 }
 
 std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const Tls* tls) {
@@ -201,6 +205,14 @@ GrpcServer::~GrpcServer() {
   // CANCELLED to the calls that they bring, which clients do not try again.
   grpc_server_cancel_all_calls(state_->server->c_server());
   state_->server->Shutdown(std::chrono::system_clock::now() + kFlushTime);
+}
+
+void GrpcServer::AskClientsToReconnect() {
+  state_->tender = {};  // Its channel would not survive.
+  state_->tender = std::jthread(Tend, std::ref(state_->host), nullptr);
+  if (!SendGoaways(state_->server->c_server())) {
+    Log(Severity::kWarning, "this release of gRPC cannot ask clients to reconnect");
+  }
 }
 
 const Endpoint& GrpcServer::endpoint() const { return state_->endpoint; }

@@ -36,6 +36,10 @@ class GrpcServer {
   // that are still open get UNAVAILABLE, so drain the service first.
   ~GrpcServer();
 
+  // For a server that is about to stop: ends each connection once its calls are answered, and fails
+  // none of them. Only the owner's thread may call it.
+  void AskClientsToReconnect();
+
   // With the port that was really bound.
   const Endpoint& endpoint() const;
 
