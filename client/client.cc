@@ -17,9 +17,11 @@ absl::Status FirstFailure(const std::vector<absl::StatusOr<Response>>& answers) 
 }
 
 // Fails only if no replica answered.
-template <typename Response>
-absl::StatusOr<bool> AnySays(const std::vector<absl::StatusOr<Response>>& answers,
+template <typename Request, typename Response>
+absl::StatusOr<bool> AnySays(const Connection& connection,
+                             Connection::Method<Stub, Request, Response> method,
                              bool (Response::*claim)() const) {
+  const auto answers = connection.CallEach(method, {}, claim);
   bool is_answered = false;
   for (const auto& answer : answers) {
     if (answer.ok() && (*answer.*claim)()) return true;
@@ -37,11 +39,11 @@ absl::StatusOr<Client> Client::Create(const std::string& addresses, const Client
 }
 
 absl::StatusOr<bool> Client::IsLive() const {
-  return AnySays(connection_->CallEach(&Stub::ServerLive), &inference::ServerLiveResponse::live);
+  return AnySays(*connection_, &Stub::ServerLive, &inference::ServerLiveResponse::live);
 }
 
 absl::StatusOr<bool> Client::IsReady() const {
-  return AnySays(connection_->CallEach(&Stub::ServerReady), &inference::ServerReadyResponse::ready);
+  return AnySays(*connection_, &Stub::ServerReady, &inference::ServerReadyResponse::ready);
 }
 
 absl::StatusOr<std::vector<ModelStatus>> Client::ListModels() const {

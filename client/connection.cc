@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <array>
+#include <condition_variable>
+#include <future>
+#include <mutex>
 #include <random>
-#include <thread>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -55,9 +57,25 @@ absl::Status CheckTls(const TlsOptions& tls) {
   return CheckPem(tls.key, "PRIVATE KEY", "the client's key");
 }
 
+// Finds a replica that has gone silent, while its calls still have time to go to another. A stock
+// gRPC server, such as Triton's, drops a client at the third ping since it last answered a call. At
+// half the timeout apart, that comes only once the call has timed out.
+void SetKeepalive(grpc::ChannelArguments& arguments, std::chrono::milliseconds timeout) {
+  constexpr int64_t kLeastMs = 1000;
+  constexpr int64_t kLongestPeriodMs = 600'000;  // Stock servers accept any number of these.
+  constexpr int64_t kLongestWaitMs = 10'000;
+  const int64_t ms = timeout.count();
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS,
+                   static_cast<int>(std::clamp(ms / 2, kLeastMs, kLongestPeriodMs)));
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS,
+                   static_cast<int>(std::clamp(ms / 4, kLeastMs, kLongestWaitMs)));
+}
+
 std::shared_ptr<grpc::Channel> NewChannel(const std::string& address,
-                                          const std::optional<TlsOptions>& tls) {
+                                          const ClientOptions& options) {
+  const std::optional<TlsOptions>& tls = options.tls;
   grpc::ChannelArguments arguments;
+  SetKeepalive(arguments, options.timeout);
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
   // An error's text travels as metadata, which is otherwise limited to 8 KiB.
   arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, kMaxErrorBytes);
@@ -90,7 +108,7 @@ const char* TlsQuestion(const std::optional<TlsOptions>& tls) {
              : "does it use TLS, and does each side trust the other's certificate?";
 }
 
-// This client cancels nothing, so CANCELLED means that the server or a proxy was closing.
+// Of a call that this client still wants, CANCELLED means that the server or a proxy was closing.
 bool IsPassing(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsCancelled(status);
 }
@@ -99,6 +117,14 @@ bool IsPassing(const absl::Status& status) {
 std::chrono::duration<double> Jittered(std::chrono::duration<double> pause) {
   std::random_device entropy;
   return pause * std::uniform_real_distribution(0.5, 1.0)(entropy);
+}
+
+// False if it is stopped.
+bool Sleep(std::chrono::duration<double> time, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  return !std::condition_variable_any().wait_for(lock, stop, time,
+                                                 [&] { return stop.stop_requested(); });
 }
 
 }  // namespace
@@ -132,7 +158,7 @@ absl::StatusOr<std::shared_ptr<const Connection>> Connection::Create(const std::
 Connection::Connection(const std::string& addresses, ClientOptions options)
     : options_(std::move(options)), turn_(std::random_device()()) {
   for (const std::string& address : SplitAddresses(addresses)) {
-    const std::shared_ptr<grpc::Channel> channel = NewChannel(address, options_.tls);
+    const std::shared_ptr<grpc::Channel> channel = NewChannel(address, options_);
     replicas_.push_back({Printable(address), channel, std::make_unique<InferenceStub>(channel)});
   }
 }
@@ -158,18 +184,62 @@ std::vector<const Connection::Replica*> Connection::NextTurn() const {
   return order;
 }
 
+// Or until all have failed. A call that was given to a silent address would wait for it alone.
+void Connection::AwaitAnyConnected(Clock::time_point deadline) const {
+  constexpr std::chrono::milliseconds kLookPeriod{2};
+  while (Clock::now() < deadline) {
+    grpc::Channel* connecting = nullptr;
+    for (const Replica& replica : replicas_) {
+      const grpc_connectivity_state state = replica.channel->GetState(/*try_to_connect=*/true);
+      if (state == GRPC_CHANNEL_READY) return;
+      if (state != GRPC_CHANNEL_TRANSIENT_FAILURE) connecting = replica.channel.get();
+    }
+    if (connecting == nullptr) return;
+    // Waiting on one channel lets gRPC work on all.
+    connecting->WaitForConnected(Clock::now() + kLookPeriod);
+  }
+}
+
 absl::Status Connection::SendToAny(Attempt attempt) const {
-  const Clock::time_point deadline = Clock::now() + options_.timeout;
-  std::chrono::duration<double> pause = kFirstPause;
-  for (int retry = 0;; ++retry) {
+  return WithRetries([&](Clock::time_point deadline) {
+    if (replicas_.size() > 1) AwaitAnyConnected(deadline);
     absl::Status first_failure;  // Of the likeliest replica, so the one that tells the most.
     for (const Replica* replica : NextTurn()) {
       absl::Status status = Send(*replica, attempt, deadline);
       if (!IsPassing(status)) return status;
       first_failure.Update(status);
     }
-    if (retry == options_.retries || deadline - Clock::now() <= pause) return first_failure;
-    std::this_thread::sleep_for(Jittered(pause));
+    return first_failure;
+  });
+}
+
+std::vector<absl::Status> Connection::SendToEach(Attempt attempt,
+                                                 const std::stop_token& stop) const {
+  const auto send = [&](const Replica& replica) {
+    const absl::Status status = WithRetries(
+        [&](Clock::time_point deadline) { return Send(replica, attempt, deadline); }, stop);
+    return replicas_.size() == 1 ? status : WithContext(status, replica.address);
+  };
+  std::vector<std::future<absl::Status>> others;
+  for (size_t i = 1; i < replicas_.size(); ++i) {
+    others.push_back(std::async(std::launch::async, send, std::cref(replicas_[i])));
+  }
+  std::vector<absl::Status> statuses = {send(replicas_[0])};
+  for (std::future<absl::Status>& other : others) statuses.push_back(other.get());
+  return statuses;
+}
+
+absl::Status Connection::WithRetries(
+    absl::FunctionRef<absl::Status(Clock::time_point deadline)> send,
+    const std::stop_token& stop) const {
+  const Clock::time_point deadline = Clock::now() + options_.timeout;
+  std::chrono::duration<double> pause = kFirstPause;
+  for (int retry = 0;; ++retry) {
+    absl::Status status = send(deadline);
+    if (!IsPassing(status) || retry == options_.retries || deadline - Clock::now() <= pause ||
+        !Sleep(Jittered(pause), stop)) {
+      return status;
+    }
     pause = std::min(2 * pause, kLongestPause);
   }
 }

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <concepts>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -42,22 +43,25 @@ class Connection {
     return response;
   }
 
-  // Goes once to every address, one after another.
+  // Goes to every address at once, and tries each again as `Call` would. An answer for which
+  // `is_enough` holds cancels the other calls.
   template <typename Stub, typename Request, typename Response>
   std::vector<absl::StatusOr<Response>> CallEach(Method<Stub, Request, Response> method,
-                                                 const Request& request = {}) const {
-    std::vector<absl::StatusOr<Response>> answers;
-    for (const Replica& each : replicas_) {
-      Response response;
-      const auto attempt = [&](const Replica& replica, grpc::ClientContext& context) {
-        return Invoke(replica, method, context, request, response);
-      };
-      const absl::Status status = Send(each, attempt, Clock::now() + options_.timeout);
-      if (status.ok()) {
-        answers.emplace_back(std::move(response));
-      } else {
-        answers.emplace_back(replicas_.size() == 1 ? status : WithContext(status, each.address));
-      }
+                                                 const Request& request = {},
+                                                 bool (Response::*is_enough)()
+                                                     const = nullptr) const {
+    std::vector<absl::StatusOr<Response>> answers(replicas_.size(), Response());
+    std::stop_source enough;
+    const auto attempt = [&](const Replica& replica, grpc::ClientContext& context) {
+      const std::stop_callback cancel(enough.get_token(), [&context] { context.TryCancel(); });
+      Response& response = *answers[&replica - replicas_.data()];
+      grpc::Status status = Invoke(replica, method, context, request, response);
+      if (status.ok() && is_enough && (response.*is_enough)()) enough.request_stop();
+      return status;
+    };
+    const std::vector<absl::Status> statuses = SendToEach(attempt, enough.get_token());
+    for (size_t i = 0; i < statuses.size(); ++i) {
+      if (!statuses[i].ok()) answers[i] = statuses[i];
     }
     return answers;
   }
@@ -89,7 +93,11 @@ class Connection {
   }
 
   std::vector<const Replica*> NextTurn() const;
+  void AwaitAnyConnected(Clock::time_point deadline) const;
   absl::Status SendToAny(Attempt attempt) const;
+  std::vector<absl::Status> SendToEach(Attempt attempt, const std::stop_token& stop) const;
+  absl::Status WithRetries(absl::FunctionRef<absl::Status(Clock::time_point deadline)> send,
+                           const std::stop_token& stop = {}) const;
   absl::Status Send(const Replica& replica, Attempt attempt, Clock::time_point deadline) const;
   absl::Status Explain(const Replica& replica, const grpc::Status& status) const;
 

@@ -1,7 +1,8 @@
 // For tests/deploy/test_replicas.py: one Client, asking the model `net` until standard input ends.
 // Exits with 1 at the first failure.
 //
-//   client_traffic ADDRESSES RETRIES
+//   client_traffic ADDRESSES RETRIES TIMEOUT_SECONDS
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -34,8 +35,10 @@ void Ask(const std::stop_token& stop, const client::Client& client) {
 }  // namespace predictd
 
 int main(int argc, char** argv) {
-  if (argc != 3) return 2;
-  const auto client = predictd::client::Client::Create(argv[1], {.retries = std::stoi(argv[2])});
+  if (argc != 4) return 2;
+  const auto client = predictd::client::Client::Create(
+      argv[1],
+      {.timeout = std::chrono::seconds(std::stoi(argv[3])), .retries = std::stoi(argv[2])});
   predictd::Check(client.status());
   std::vector<std::jthread> threads(predictd::kThreads);
   for (std::jthread& thread : threads) thread = std::jthread(predictd::Ask, *client);
