@@ -69,6 +69,12 @@ def test_every_proto_is_published_and_compiles_there(prefix, tmp_path):
     )
 
 
+def test_the_manuals_protoc_command_works(prefix, tmp_path):
+    command = re.search(r"`(protoc .*?)`", (ROOT / "docs/embedding.md").read_text())[1]
+    output_of(*command.replace("PREFIX", str(prefix)).split(), cwd=tmp_path)
+    assert sorted(os.listdir(tmp_path / "protos")) == ["inference_pb2.py", "model_config_pb2.py"]
+
+
 def complete(prefix, program, *words):
     return output_of(prefix / "libexec/predictd/complete", prefix / "bin" / program, *words).split()
 
