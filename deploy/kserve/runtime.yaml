@@ -29,8 +29,9 @@ spec:
       readinessProbe:
         httpGet: {path: /v2/health/ready, port: 8080}
         periodSeconds: 2
+      # Knative moves this probe to the serving port, where gRPC would fail an HTTP request.
       livenessProbe:
-        httpGet: {path: /v2/health/live, port: 8080}
+        tcpSocket: {port: 8080}
       resources:
         requests: {cpu: "1", memory: 2Gi}
         limits: {cpu: "1", memory: 2Gi}

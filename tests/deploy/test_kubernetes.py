@@ -129,6 +129,34 @@ def test_the_manifests_refer_to_each_other():
     assert pod["spec"]["terminationGracePeriodSeconds"] >= 100000 + 20 + 5
 
 
+def pod_of(values):
+    return only("Deployment", render({**LEAST, **values}))["spec"]["template"]["spec"]
+
+
+@pytest.mark.parametrize(
+    ("values", "ages"),
+    [
+        ({}, []),
+        ({"autoscaling": {"enabled": True}}, ["300"]),
+        ({"autoscaling": {"enabled": True}, "maxConnectionAgeSeconds": 0}, []),
+        ({"maxConnectionAgeSeconds": 1000000}, ["1000000"]),
+    ],
+)
+def test_autoscaling_brings_a_connection_age(values, ages):
+    arguments = pod_of(values)["containers"][0]["args"]
+    assert [flag.split("=")[1] for flag in arguments if "connection-age" in flag] == ages
+
+
+def test_a_lower_limit_leaves_no_request_above_it():
+    (container,) = pod_of({"resources": {"limits": {"cpu": 1}}})["containers"]
+    assert container["resources"] == {"limits": {"cpu": 1, "memory": "2Gi"}}
+
+
+def test_the_platform_may_choose_the_user_and_no_group_takes_the_volume():
+    pod = pod_of({"podSecurityContext": {"runAsUser": None, "runAsGroup": None}})
+    assert pod["securityContext"].keys() == {"runAsNonRoot", "seccompProfile"}
+
+
 def test_the_images_tags_are_this_version():
     version = output_of(PREDICTD, "--version").split()[1]
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
@@ -160,7 +188,6 @@ def start(pod, volumes):
         if secret := volume.get("secret"):
             folders[volume["name"]] = folder = volumes[secret["secretName"]]
             for file in folder.iterdir():
-                shutil.chown(file, "root", pod["securityContext"]["fsGroup"])
                 file.chmod(secret["defaultMode"])
         else:
             folders[volume["name"]] = volumes[volume["persistentVolumeClaim"]["claimName"]]
@@ -188,6 +215,17 @@ def test_the_daemon_runs_as_the_chart_says():
         assert server.status_of("/metrics", ports["metrics"]) == 200
         server.send(signal.SIGTERM)
         assert server.exit_code() == 0
+
+
+def test_the_charts_daemon_waits_on_an_empty_volume(tmp_path):
+    tmp_path.chmod(0o755)
+    pod = pod_of({"extraArgs": ["--repository-poll-secs=0.05"]})
+    with start(pod, {"models": tmp_path}) as server:
+        server.await_status(*probe_of(pod, "startup"))
+        assert server.status_of(*probe_of(pod, "readiness")) == 400
+        shutil.copytree(EXAMPLE_MODELS / "digits", tmp_path / "digits")
+        server.await_status(*probe_of(pod, "readiness"))
+        server.assert_infers(8001)
 
 
 def test_the_daemon_runs_with_the_charts_secrets(tmp_path):
@@ -229,8 +267,9 @@ def test_the_daemon_runs_as_the_kserve_runtime_says():
     validate({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": pod})
     assert_restricted(pod)
     with start(pod, {"models": EXAMPLE_MODELS}) as server:
-        for kind in ("liveness", "readiness"):
-            server.await_status(*probe_of(pod, kind))
+        server.await_status(*probe_of(pod, "readiness"))
+        # Knative would move an httpGet to gRPC's port.
+        assert server.status_of("/v2", container["livenessProbe"]["tcpSocket"]["port"]) == 200
         server.assert_infers(9000)
         annotations = RUNTIME["spec"]["annotations"]
         path, port = (annotations[f"prometheus.kserve.io/{key}"] for key in ("path", "port"))

@@ -6,7 +6,10 @@ import http.client
 import re
 import signal
 import socket
+import socketserver
+import struct
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -79,14 +82,43 @@ def repository(tmp_path_factory):
     return root
 
 
+class NameServer(socketserver.UDPServer):
+    """DNS on loopback, with the addresses that `hosts` has at the time."""
+
+    def __init__(self, hosts):
+        super().__init__(("127.0.0.1", 0), None)
+        self.hosts = hosts
+        threading.Thread(target=self.serve_forever).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def finish_request(self, request, client_address):
+        query, port = request
+        question = query[12 : query.index(0, 12) + 5]
+        host = self.hosts.get(question[1:-5].decode())
+        flags, count = (0x8180, 1) if host else (0x8183, 0)
+        reply = query[:2] + struct.pack(">5H", flags, 1, count, 0, 0) + question
+        if host:
+            reply += struct.pack(">3HIH", 0xC00C, 1, 1, 0, 4) + socket.inet_aton(host)
+        port.sendto(reply, client_address)
+
+
 class Proxy:
     """HAProxy with the shipped configuration, and a stock client that never tries again."""
 
-    def __init__(self, fleet, folder, by_connection=False):
+    def __init__(self, fleet, folder, by_connection=False, names=None):
         self.grpc_address = f"127.0.0.5:{free_port('127.0.0.5')}"
         self._socket = folder / "stats"
         config = (ROOT / "deploy/haproxy.cfg").read_text()
-        config = re.sub(r"replica(\d):8001", lambda x: fleet.addresses[int(x[1]) - 1], config)
+        if names:
+            resolver = f"nameserver test 127.0.0.1:{names.server_address[1]}"
+            config = re.sub(r"(replica\d):8001", rf"\1:{fleet.grpc_port}", config)
+        else:
+            resolver = ""
+            config = re.sub(r"replica(\d):8001", lambda x: fleet.addresses[int(x[1]) - 1], config)
+        config = config.replace("parse-resolv-conf", resolver)
         config = config.replace("port 8002", f"port {fleet.metrics_port}")
         config = config.replace("bind :8001", f"bind {self.grpc_address}")
         config = config.replace("inter 1s", "inter 250ms")
@@ -94,7 +126,8 @@ class Proxy:
         if by_connection:
             config = config.replace("mode http", "mode tcp").replace(" proto h2", "")
         self._config = folder / "haproxy.cfg"
-        self._config.write_text(f"global\n  maxconn 64\n  stats socket {self._socket}\n{config}")
+        stats = f"stats socket {self._socket} level admin"
+        self._config.write_text(f"global\n  maxconn 64\n  {stats}\n{config}")
 
     def __enter__(self):
         self.process = subprocess.Popen([tool("haproxy"), "-db", "-f", self._config])
@@ -111,12 +144,15 @@ class Proxy:
     wait_for = Daemon.wait_for
     log = "see HAProxy's output"
 
+    def command(self, line):
+        with socket.socket(socket.AF_UNIX) as stats:
+            stats.connect(str(self._socket))
+            stats.sendall(f"{line}\n".encode())
+            return stats.makefile().readlines()
+
     def await_state(self, number, **expected):
         def matches():
-            with socket.socket(socket.AF_UNIX) as stats:
-                stats.connect(str(self._socket))
-                stats.sendall(b"show stat\n")
-                rows = {row["svname"]: row for row in csv.DictReader(stats.makefile())}
+            rows = {row["svname"]: row for row in csv.DictReader(self.command("show stat"))}
             return expected.items() <= rows[f"replica{number + 1}"].items()
 
         self.wait_for(matches, f"HAProxy to see replica {number} as {expected}")
@@ -157,10 +193,47 @@ def test_only_an_age_moves_a_client_behind_a_balancer_of_connections(repository,
                     assert fleet.shares(traffic.await_more, 300) == [1, 0]
 
 
+def test_the_proxy_starts_without_a_name_and_follows_one_that_moves(repository, tmp_path):
+    with Fleet(repository) as fleet, NameServer({"replica1": HOSTS[0]}) as names:
+        fleet.start(0, 1)
+        with Proxy(fleet, tmp_path, names=names) as proxy:
+            for number in (0, 1):
+                names.hosts["replica1"] = HOSTS[number]
+                proxy.await_state(0, status="UP", addr=fleet.addresses[number])
+                assert factor_of(proxy) == 3
+                assert fleet.answered(number) == 1
+                assert fleet.replicas[number].stop() == 0
+
+
+def manuals_client(address):
+    """With the retry policy of docs/deploy.md."""
+    code = (ROOT / "docs/deploy.md").read_text().split("```python\n")[1].split("```")[0]
+    names = {}
+    exec(code.replace("predictd:8001", address), names)
+    return names["client"]
+
+
+@pytest.mark.parametrize("delay", [2, 0], ids=["asked to reconnect", "by retrying"])
+def test_a_stock_client_leaves_a_stopping_replica_of_a_service(repository, tmp_path, delay):
+    with Fleet(repository, f"--shutdown-delay-secs={delay}") as fleet:
+        fleet.start(0)
+        with Proxy(fleet, tmp_path, by_connection=True) as proxy:
+            if not delay:
+                proxy.client = manuals_client(proxy.grpc_address)
+            proxy.await_state(1, status="DOWN")
+            with Traffic(proxy, must_stay_ready=False) as traffic:
+                fleet.start(1)
+                proxy.await_state(1, status="UP")
+                # As a Service does: the old connection stays, and new ones go elsewhere.
+                proxy.command("set server replicas/replica1 state drain")
+                assert fleet.replicas[0].stop() == 0
+                fleet.await_answers(1, traffic.await_more)
+
+
 @contextlib.contextmanager
-def client_traffic(addresses, retries=0, prefix=()):
+def client_traffic(addresses, retries=0, timeout=60, prefix=()):
     """Gives a function that raises if any call has failed."""
-    command = [*prefix, BUILD / "bin/client_traffic", addresses, str(retries)]
+    command = [*prefix, BUILD / "bin/client_traffic", addresses, str(retries), str(timeout)]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
 
         def check():
@@ -254,6 +327,27 @@ def test_load_goes_to_every_address_and_one_ready_replica_is_health(repository):
             assert not replica.client.is_model_ready("net")
 
 
+def test_a_silent_address_holds_up_no_call(repository):
+    with Daemon(repository) as daemon, socket.create_server(("127.0.0.1", 0)) as silent:
+        addresses = [f"127.0.0.1:{silent.getsockname()[1]}"] * 3 + [daemon.grpc_address]
+        # Less than gRPC takes to give up on a connection.
+        flags = ["--server", ",".join(addresses), "--timeout", "15"]
+        assert "net" in ctl(*flags, "models").stdout
+        assert ctl(*flags, "health").stdout == "live: yes\nready: yes\n"
+
+
+def test_the_client_leaves_a_replica_that_freezes(repository):
+    with Fleet(repository) as fleet:
+        fleet.start(0, 1)
+        with client_traffic(",".join(fleet.addresses[:2]), timeout=12) as check:
+            fleet.await_answers(0, check)
+            fleet.replicas[0].process.send_signal(signal.SIGSTOP)
+            for _ in range(3):  # Every thread is soon waiting on the frozen one.
+                fleet.await_answers(1, check)
+            fleet.replicas[0].process.send_signal(signal.SIGCONT)
+            fleet.await_answers(0, check)
+
+
 class Refuser(service_pb2_grpc.GRPCInferenceServiceServicer):
     """Answers with each of `codes` in turn, and then succeeds."""
 
@@ -265,6 +359,8 @@ class Refuser(service_pb2_grpc.GRPCInferenceServiceServicer):
         if self.calls <= len(self.codes):
             context.abort(grpc.StatusCode[self.codes[self.calls - 1]], "not now")
         return service_pb2.RepositoryIndexResponse()
+
+    RepositoryModelUnload = RepositoryIndex  # Both replies are empty.
 
 
 @pytest.mark.parametrize(
@@ -279,13 +375,14 @@ class Refuser(service_pb2_grpc.GRPCInferenceServiceServicer):
         (["UNAVAILABLE"] * 99, ["--retries", "1000", "--timeout", "1"], range(9), 1),
     ],
 )
-def test_what_is_tried_again(codes, flags, calls, exit_code):
+@pytest.mark.parametrize("command", [["models"], ["unload", "net"]], ids=["any", "each"])
+def test_what_is_tried_again(command, codes, flags, calls, exit_code):
     refuser, server = Refuser(codes), grpc.server(ThreadPoolExecutor(1))
     service_pb2_grpc.add_GRPCInferenceServiceServicer_to_server(refuser, server)
     address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
     server.start()
     try:
-        ctl("--server", address, "models", *flags, exit_code=exit_code)
+        ctl("--server", address, *command, *flags, exit_code=exit_code)
     finally:
         server.stop(None).wait(PATIENCE_SECONDS)
     assert refuser.calls in calls

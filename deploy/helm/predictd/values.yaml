@@ -11,7 +11,7 @@ replicas: 2
 
 models:
   # Required: any kind of volume that every replica can read, such as
-  #   persistentVolumeClaim: {claimName: models}
+  #   persistentVolumeClaim: {claimName: models, readOnly: true}
   volume: {}
   # The repository's folder within the volume.
   path: ""
@@ -23,10 +23,17 @@ extraEnv: []
 initContainers: []
 
 # predictd starts as many threads as the CPU limit has whole cores. Without one it would start one
-# for each of the node's.
+# for each of the node's. Kubernetes makes the requests equal to the limits, unless you give some.
 resources:
-  requests: {cpu: 2, memory: 2Gi}
   limits: {cpu: 2, memory: 2Gi}
+
+# OpenShift chooses the user itself, so there set runAsUser and runAsGroup to null. An fsGroup would
+# change the group and modes of the models' files, unless their volume has `readOnly: true`.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
 
 gpu:
   # For each replica. Above 0, a replica that cannot use its GPUs fails, rather than use the CPU.
@@ -43,12 +50,12 @@ tokens:
   # A Secret whose key `tokens` is a file for --token-file.
   secretName: ""
 
-# Clients connect again after so long, and so find new replicas. 0 is never, which would leave the
-# autoscaler's replicas idle.
-maxConnectionAgeSeconds: 0
+# Clients connect again after so long, and so find new replicas. 0 is never. By default it is 300
+# with autoscaling, whose new replicas would otherwise stay idle, and 0 without.
+maxConnectionAgeSeconds: null
 
 shutdown:
-  # A stopping pod serves for so long, while it is taken out of its Services,
+  # A stopping pod serves for so long, while it leaves its Services and its clients reconnect,
   delaySeconds: 5
   # and then has so long to answer what it has accepted.
   drainSeconds: 20

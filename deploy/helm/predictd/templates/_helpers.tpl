@@ -20,6 +20,12 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default $default }}
 {{- end }}
 
+{{/* In seconds, or nothing if connections never end. */}}
+{{- define "predictd.connectionAge" -}}
+{{- $age := .Values.maxConnectionAgeSeconds }}
+{{- if and (kindIs "invalid" $age) .Values.autoscaling.enabled }}300{{ else if $age }}{{ int $age }}{{ end }}
+{{- end }}
+
 {{/* The Secrets in use, by the folder under /etc/predictd in which each is mounted. */}}
 {{- define "predictd.secrets" -}}
 {{- if and .Values.tls.clientCaSecretName (not .Values.tls.secretName) }}

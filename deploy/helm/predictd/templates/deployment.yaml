@@ -36,13 +36,7 @@ spec:
       enableServiceLinks: false
       # A run cannot be interrupted, and is given 5 seconds more.
       terminationGracePeriodSeconds: {{ add .Values.shutdown.delaySeconds .Values.shutdown.drainSeconds 10 }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{- toYaml (.Values.podSecurityContext | default dict) | nindent 8 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -66,13 +60,15 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - {{ printf "--model-repository=/models/%s" .Values.models.path | clean | quote }}
+            # With the mode given, an empty repository is waited on.
+            - --model-control-mode=poll
             - --host=0.0.0.0
             - --device={{ if .Values.gpu.count }}cuda{{ else }}cpu{{ end }}
             - --log-format=json
             - --shutdown-delay-secs={{ int .Values.shutdown.delaySeconds }}
             - --exit-timeout-secs={{ int .Values.shutdown.drainSeconds }}
-            {{- with .Values.maxConnectionAgeSeconds }}
-            - --max-connection-age-secs={{ int . }}
+            {{- with include "predictd.connectionAge" . }}
+            - --max-connection-age-secs={{ . }}
             {{- end }}
             {{- if .Values.tls.secretName }}
             - --tls-cert=/etc/predictd/tls/tls.crt
@@ -123,5 +119,6 @@ spec:
         - name: {{ $folder }}
           secret:
             secretName: {{ quote $secret }}
-            defaultMode: 0440
+            # Readable without an fsGroup. No other container has it mounted.
+            defaultMode: 0444
         {{- end }}
