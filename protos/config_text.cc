@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "core/base/json_nesting.h"
 #include "core/base/saved_text.h"
 #include "protos/model_config.pb.h"
 
@@ -81,6 +82,7 @@ absl::Status ParseConfigText(std::string_view text, inference::ModelConfig& conf
 }
 
 absl::Status ParseConfigJson(const std::string& json, inference::ModelConfig& config) {
+  PD_RETURN_IF_ERROR(CheckJsonNesting(json, kMaxNestingInMessage));
   const auto parsed =
       pb::util::JsonStringToMessage(std::string(WithoutByteOrderMark(json)), &config);
   if (parsed.ok()) return absl::OkStatus();

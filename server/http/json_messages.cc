@@ -4,6 +4,7 @@
 #include <google/protobuf/util/json_util.h>
 
 #include "absl/strings/ascii.h"
+#include "core/base/json_nesting.h"
 #include "core/base/saved_text.h"
 #include "protos/inference.pb.h"
 #include "server/http/json_text.h"
@@ -15,6 +16,7 @@ namespace pb = google::protobuf;
 using Field = pb::FieldDescriptor;
 
 absl::Status ParseJson(const std::string& body, pb::Message& message) {
+  PD_RETURN_IF_ERROR(WithContext(CheckJsonNesting(body, kMaxNestingInMessage), "the request"));
   const auto status = pb::util::JsonStringToMessage(body, &message);
   if (status.ok()) return absl::OkStatus();
   PD_RETURN_IF_ERROR(WithContext(CheckJsonSyntax(body), "the request"));

@@ -4,6 +4,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "core/base/json_nesting.h"
 #include "core/base/saved_text.h"
 #include "core/frontends/mxnet/file_kinds.h"
 #include "core/frontends/mxnet/open_ranges.h"
@@ -22,30 +23,13 @@ constexpr int64_t kOldestVersion = 800;
 // From here on, `axis=-1` in argmin and argmax means the last axis and not all of them.
 constexpr int64_t kNegativeArgAxisVersion = 905;
 
-// Brackets alone would otherwise take a hundred times their size in memory.
-bool NestsTooDeeply(std::string_view text) {
-  int64_t depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size() && depth <= kMaxNesting; ++i) {
-    const char letter = text[i];
-    if (letter == '"') in_string = !in_string;
-    if (in_string) {
-      if (letter == '\\') ++i;
-    } else if (letter == '[' || letter == '{') {
-      ++depth;
-    } else if (letter == ']' || letter == '}') {
-      --depth;
-    }
-  }
-  return depth > kMaxNesting;
-}
-
 absl::StatusOr<Json> ParseJson(std::string_view text) {
   PD_RETURN_IF_ERROR(RefuseForeignFile(text));
   if (text.starts_with("\x12\x01") || text.starts_with("PK\x03\x04")) {
     return Invalid("this is a params file or an archive; expected the model's symbol JSON");
   }
-  if (NestsTooDeeply(text)) return Invalid("the JSON nests more than ", kMaxNesting, " deep");
+  // Brackets alone would take a hundred times their size in memory.
+  PD_RETURN_IF_ERROR(CheckJsonNesting(text, kMaxNesting));
   Json json = Json::parse(text.begin(), text.end(), nullptr, /*allow_exceptions=*/false);
   if (json.is_discarded()) PD_RETURN_IF_ERROR(CheckJsonSyntax(text));
   return json;
