@@ -14,6 +14,19 @@ ConstantGraph GraphOf(Value leaf) {
   return std::make_shared<const Graph>(Graph{.nodes = {leaf.node()}, .outputs = {0}});
 }
 
+// Evaluating would refuse these too, but as if more scratch memory could help.
+absl::Status CheckFoldedSizes(const Graph& expression) {
+  for (const Node& node : expression.nodes) {
+    if (node.type.bytes() <= kMaxFoldedBytes || node.As<ops::Constant>()) continue;
+    size_t input_bytes = 0;
+    for (const NodeId input : node.inputs) input_bytes += expression[input].type.bytes();
+    if (node.type.bytes() <= input_bytes) continue;
+    return Invalid(Describe(node), " takes ", ByteSize(node.type.bytes()),
+                   ", and the limit in the arithmetic on shapes is ", ByteSize(kMaxFoldedBytes));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 ConstantGraph WeightGraph(std::string_view name, const Tensor& weight) {
@@ -48,6 +61,7 @@ absl::StatusOr<Tensor> Folder::Evaluate(NodeId id) {
   const Node& node = builder_.node(id);
   if (const auto* leaf = node.As<ops::Constant>()) return leaf->value;
   PD_ASSIGN_OR_RETURN(const Graph expression, ExpressionOf(id));
+  PD_RETURN_IF_ERROR(CheckFoldedSizes(expression));
   PD_ASSIGN_OR_RETURN(Tensor value, flow::Evaluate(expression, kMaxFoldedBytes));
   if (value.bytes().size() <= kMaxLiteralBytes) {
     folded_.try_emplace(id, ops::Constant{value, *node.constant_key}, NodeIds(), node.type,

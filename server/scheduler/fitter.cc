@@ -75,7 +75,10 @@ absl::StatusOr<Fit> PlanResized(const ScheduledModel& target, ManagedDevice& dev
 absl::StatusOr<Fit> Plan(const ScheduledModel& target, ManagedDevice& device,
                          const Signature& signature) {
   const int64_t rows = RowsOf(signature);
-  if (rows <= 1) return PlanExactly(target, device, signature);
+  // Rows of nothing cost a client no bytes, so it could ask for millions of parts.
+  const bool is_empty = std::ranges::all_of(
+      signature.inputs, [](const NamedType& input) { return input.type.bytes() == 0; });
+  if (rows <= 1 || is_empty) return PlanExactly(target, device, signature);
   const auto examine = [&] { return ExamineRows(target, signature); };
 
   if (MayRunInParts(rows, target.batch) || PaddedRows(rows, device.device(), target.batch) > rows) {

@@ -13,6 +13,35 @@ namespace {
 constexpr size_t kBytesPerPrimitive = size_t{64} << 10;
 constexpr size_t kBytesPerStep = size_t{3} << 9;
 
+// Bounds what the constants that steps read take together, beyond the stored elements that they are
+// made from. A request's shape may have decided that, as for a mask or a grid.
+absl::Status CheckGrownConstants(const Graph& graph, size_t limit) {
+  std::vector<int64_t> stored(graph.size());
+  std::vector<bool> is_read(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (node.As<ops::Constant>()) stored[id] = node.type.shape.elements();
+    for (NodeId input : node.inputs) {
+      if (node.is_constant()) {
+        stored[id] = std::min(stored[id] + stored[input], node.type.shape.elements());
+      } else if (graph[input].is_constant()) {
+        while (graph[input].As<ops::Reshape>()) input = graph[input].inputs[0];
+        is_read[input] = true;
+      }
+    }
+  }
+  size_t bytes = 0;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const TensorType& type = graph[id].type;
+    if (is_read[id]) bytes += (type.shape.elements() - stored[id]) * SizeOf(type.dtype);
+    if (bytes <= limit) continue;
+    return absl::ResourceExhaustedError(
+        Text(Describe(graph[id]), " brings the constants to ", ByteSize(bytes),
+             " of scratch memory, over the limit of ", ByteSize(limit)));
+  }
+  return absl::OkStatus();
+}
+
 class Compiler {
  public:
   Compiler(Graph graph, ConstantCache& cache, size_t max_scratch_bytes)
@@ -46,6 +75,7 @@ class Compiler {
     for (const Node& node : graph_.nodes) {
       if (NeedsKernel(node)) PD_RETURN_IF_ERROR(CheckScratchLimit(node, max_scratch_bytes_));
     }
+    PD_RETURN_IF_ERROR(CheckGrownConstants(graph_, max_scratch_bytes_));
     const std::vector<int> uses = CountUses(graph_);
     for (NodeId id = graph_.size(); id-- > 0;) {
       if (!NeedsKernel(graph_[id])) continue;

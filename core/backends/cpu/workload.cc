@@ -45,6 +45,13 @@ Workload Estimate(const Graph& graph) {
   return load;
 }
 
+// Such rows cost their caller nothing, so there may be billions of them.
+bool HasOnlyEmptyInputs(const Graph& graph) {
+  return std::ranges::none_of(graph.nodes, [](const Node& node) {
+    return node.As<ops::Input>() != nullptr && node.type.bytes() > 0;
+  });
+}
+
 }  // namespace
 
 bool IsWorthThreads(const Graph& graph) { return Estimate(graph).work >= kMinParallelWork; }
@@ -58,7 +65,7 @@ std::optional<int64_t> ChoosePartRows(const Graph& batch, int64_t rows, int thre
   constexpr double kAmpleUsesOfWeight = 512;
   const int64_t share = rows / threads;
   const Workload load = Estimate(batch);
-  if (share == 0 || load.work < kMinParallelWork) return std::nullopt;
+  if (share == 0 || load.work < kMinParallelWork || HasOnlyEmptyInputs(batch)) return std::nullopt;
   const auto uses_of_weight = [&](int64_t part_rows) {
     return load.weights <= kCachedWeights ? kAmpleUsesOfWeight
                                           : load.work / load.weights * part_rows / rows;
