@@ -18,7 +18,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// After the requests have had their time. A run or a load cannot be interrupted.
+// After the requests have had their time. A load, and some steps of a run, cannot be interrupted.
 constexpr std::chrono::seconds kExitLimit{5};
 
 double Seconds(Duration time) { return std::chrono::duration<double>(time).count(); }

@@ -1,11 +1,15 @@
 #include <algorithm>
 
+#include "core/backends/cpu/interruption.h"
 #include "core/backends/cpu/kernels.h"
 #include "core/backends/cpu/threads.h"
 #include "core/ops/box_math.h"
 
 namespace predictd::cpu {
 namespace {
+
+// Up to here a candidate takes too little time to be worth a look at the clock.
+constexpr int64_t kFewSurvivors = 256;
 
 struct Survivor {
   ops::Box box;
@@ -21,6 +25,7 @@ void SuppressInList(const ops::SuppressOverlaps& op, const Buffers& buffers, int
   int64_t kept = 0;
   for (int64_t at = first; at < first + size && kept < op.max_kept; ++at) {
     if (buffers.in<uint8_t>(2)[at] == 0) continue;
+    if (kept > kFewSurvivors && IsInterrupted()) return;
     const float* corners = buffers.in(0) + 4 * at;
     const Survivor next{{corners[0], corners[1], corners[2], corners[3]},
                         buffers.in<int64_t>(1)[at]};

@@ -1,5 +1,6 @@
 #include "core/backends/cpu/executable.h"
 
+#include "core/backends/cpu/interruption.h"
 #include "core/backends/cpu/threads.h"
 
 namespace predictd::cpu {
@@ -49,6 +50,8 @@ class WholeExecutable final : public Executable {
     for (const StepList::Output& output : list_.outputs) {
       PD_ASSIGN_OR_RETURN(outputs.emplace_back(), Tensor::Allocate(output.type));
     }
+    Interruption interruption(workspace);
+    const Interruption::Scope scope(&interruption);
     PD_RETURN_IF_ERROR(list_.Run(FrameOf(inputs, outputs, arena), workspace.step_timer()));
     return outputs;
   }
@@ -76,7 +79,10 @@ class PartsExecutable final : public Executable {
       type.shape[0] = type.shape[0] / batch_.part_rows * batch_.rows;
       PD_ASSIGN_OR_RETURN(outputs.emplace_back(), Tensor::Allocate(type));
     }
+    Interruption interruption(workspace);
+    const Interruption::Scope scope(&interruption);
     PD_RETURN_IF_ERROR(RunParts(inputs, outputs, arena, workspace.step_timer()));
+    PD_RETURN_IF_ERROR(interruption.status());  // Parts may have been left out.
     if (batch_.rest) {
       const int64_t done = batch_.parts * batch_.part_rows;
       PD_RETURN_IF_ERROR(batch_.rest->Run(FrameOf(inputs, outputs, arena, done, batch_.rows),

@@ -2,6 +2,7 @@
 // MXNet's, and whose code generation would slow planning.
 #include <algorithm>
 
+#include "core/backends/cpu/interruption.h"
 #include "core/backends/cpu/kernels.h"
 #include "core/backends/cpu/pool_loops.h"
 #include "core/backends/cpu/threads.h"
@@ -39,9 +40,17 @@ Kernel KernelFor(const ops::Pool& op, const KernelRequest& request) {
   const Pooling pooling = PoolingOf(op, request.input(0).shape, request.node.type.shape);
   const int64_t rows = pooling.planes * pooling.axes[0].places * pooling.axes[1].places;
   const int64_t cost = request.input(0).shape.elements() / rows;
+  // A wide window makes the time grow faster than the image.
+  constexpr double kTapsBetweenChecks = 1 << 24;
+  auto row_taps = static_cast<double>(pooling.lanes * pooling.axes[2].places);
+  for (const Axis& axis : pooling.axes)
+    row_taps *= std::clamp<int64_t>(axis.extent, 1, axis.kernel);
+  const auto stretch = static_cast<int64_t>(1 + kTapsBetweenChecks / row_taps);
   return {[=](const Buffers& buffers) {
     ParallelFor(rows, cost, [&](int64_t begin, int64_t end) {
-      pool::PoolRows(pooling, buffers.in(0), buffers.out(), begin, end);
+      for (int64_t row = begin; row < end && !IsInterrupted(); row += stretch) {
+        pool::PoolRows(pooling, buffers.in(0), buffers.out(), row, std::min(row + stretch, end));
+      }
     });
     return absl::OkStatus();
   }};

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/backends/cpu/interruption.h"
 #include "core/backends/cpu/step_list.h"
 #include "core/backends/cpu/threads.h"
 
@@ -33,6 +34,7 @@ absl::Status RunStep(const StepList& list, const StepList::Step& step, const Ste
                                                .thread_memory = frame.arena + list.result_bytes,
                                                .thread_step = list.thread_bytes});
   if (!status.ok()) return WithContext(status, step.description);
+  if (IsInterrupted()) return Interruption::OfThisThread()->status();
   if (timer) timer(step.origin, std::chrono::duration<double>(Clock::now() - start).count());
   return absl::OkStatus();
 }

@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/backends/cpu/interruption.h"
 #include "core/backends/cpu/team.h"
 
 #if defined(__x86_64__)
@@ -45,6 +46,21 @@ void SetTeamFloatMode(uint64_t mode) {
   if (omp_get_thread_num() != 0) SetFloatMode(mode);
 }
 
+// As `ParallelEach`, but it never leaves an item out.
+void Share(int64_t count, Team::Body body) {
+  const auto inside = [](auto loop) {
+    const bool was_in_item = std::exchange(is_in_item, true);
+    loop();
+    is_in_item = was_in_item;
+  };
+  if (count > 1 && !is_in_item && ThreadCount() > 1) {
+    return WithTeamStandingBy([&] { inside([&] { standing_by->Run(count, body); }); });
+  }
+  inside([&] {
+    for (int64_t item = 0; item < count; ++item) body(item, 0);
+  });
+}
+
 }  // namespace
 
 ThreadCountScope::ThreadCountScope(int threads) : outer_threads_(omp_get_max_threads()) {
@@ -70,6 +86,7 @@ void WithTeamStandingBy(absl::FunctionRef<void()> work) {
   Team team(ThreadCount());
   const uint64_t mode = GetFloatMode();
   const uint64_t resting_mode = RestingMode();
+  Interruption* const run = Interruption::OfThisThread();
   // Always the whole team: libgomp ends the threads that a smaller region leaves out.
 #pragma omp parallel
   if (const int thread = omp_get_thread_num(); thread == 0) {
@@ -80,6 +97,7 @@ void WithTeamStandingBy(absl::FunctionRef<void()> work) {
     team.Dismiss();
   } else {
     SetFloatMode(mode);
+    const Interruption::Scope scope(run);
     is_in_item = true;
     team.Help(thread);
     is_in_item = false;
@@ -96,16 +114,8 @@ void WithTeamLentToLibrary(absl::FunctionRef<void()> work) {
 }
 
 void ParallelEach(int64_t count, absl::FunctionRef<void(int64_t, int)> body) {
-  const auto inside = [](auto loop) {
-    const bool was_in_item = std::exchange(is_in_item, true);
-    loop();
-    is_in_item = was_in_item;
-  };
-  if (count > 1 && !is_in_item && ThreadCount() > 1) {
-    return WithTeamStandingBy([&] { inside([&] { standing_by->Run(count, body); }); });
-  }
-  inside([&] {
-    for (int64_t item = 0; item < count; ++item) body(item, 0);
+  Share(count, [&](int64_t item, int thread) {
+    if (!IsInterrupted()) body(item, thread);
   });
 }
 
@@ -116,7 +126,7 @@ void ParallelFor(int64_t count, int64_t cost, absl::FunctionRef<void(int64_t, in
   int64_t parts = std::min(worthwhile, threads * kPartsPerThread);
   if (parts <= 1 || threads == 1) return body(0, count);
   if (parts > threads) parts -= parts % threads;
-  ParallelEach(parts, [&](int64_t part, int /*thread*/) {
+  Share(parts, [&](int64_t part, int /*thread*/) {
     body(count * part / parts, count * (part + 1) / parts);
   });
 }

@@ -45,7 +45,8 @@ void WithTeamLentToLibrary(absl::FunctionRef<void()> work);
 
 // Calls `body` for each item in [0, count), with the number of the thread, below `ThreadCount()`.
 // Each thread starts on its own stretch of the items, whose inputs it probably wrote, and then
-// helps the others. Loops inside `body` stay on their thread. It must not throw.
+// helps the others. Loops inside `body` stay on their thread. It must not throw. Items are left out
+// once the run `IsInterrupted`, so nothing that they write may decide an address.
 void ParallelEach(int64_t count, absl::FunctionRef<void(int64_t item, int thread)> body);
 
 // Calls `body(begin, end)` on parts of [0, count). `cost` is about how many elements one item
