@@ -35,6 +35,8 @@ void DeclareLimits(FlagSet& set, ProtocolFlags& flags) {
               "Largest request with tensors", FlagSet::kMaxCount);
   set.AddSize("--max-receiving-bytes", flags.service.max_receiving_bytes,
               "Requests that are on their way to a model's queue, in all");
+  set.AddSize("--max-sending-bytes", flags.service.max_sending_bytes,
+              "Replies that their clients have not yet taken, in all");
   set.AddCount("--max-image-pixels", flags.service.max_image_pixels,
                "Pixels in all the pictures of one request");
   set.AddCount("--max-http-connections", flags.http.max_connections,

@@ -83,7 +83,20 @@ class Service::Inference : public std::enable_shared_from_this<Inference> {
     return decoded_.pictures ? QueuePictures() : Submit();
   }
 
+  // Small files can make a large batch, so that is held to the limits on tensors.
+  absl::Status CheckRoomForBatch() const {
+    const image::Preprocessing& preprocessing = *interface().image;
+    const TensorType batch{interface().FindInput(preprocessing.input)->dtype,
+                           preprocessing.BatchShape(std::ssize(decoded_.pictures->files))};
+    const size_t limit = service_.options_.max_request_bytes;
+    if (batch.bytes() <= limit) return model_->served->CheckRoom(batch.bytes());
+    return absl::ResourceExhaustedError(Text(
+        "input ", Quoted(preprocessing.input), ": the pictures become ", batch, ", which takes ",
+        batch.bytes(), " bytes, and the limit is ", limit, " (--max-request-bytes)"));
+  }
+
   absl::Status QueuePictures() {
+    PD_RETURN_IF_ERROR(CheckRoomForBatch());
     size_t bytes = 0;
     for (const std::string_view file : decoded_.pictures->files) bytes += file.size();
     ByteBudget::Ticket ticket(service_.waiting_pictures_);
@@ -102,7 +115,7 @@ class Service::Inference : public std::enable_shared_from_this<Inference> {
       return absl::DeadlineExceededError("the deadline passed before the pictures were decoded");
     }
     if (arrival_.cancellation.stop_requested()) return absl::CancelledError("the client has gone");
-    PD_RETURN_IF_ERROR(model_->served->CheckRoom());
+    PD_RETURN_IF_ERROR(CheckRoomForBatch());  // The queue may have filled meanwhile.
 
     const image::Preprocessing& preprocessing = *interface().image;
     absl::StatusOr<Tensor> batch = image::Preprocess(
@@ -133,6 +146,9 @@ class Service::Inference : public std::enable_shared_from_this<Inference> {
     size_t bytes = 0;
     for (const NamedTensor& output : outputs_) bytes += output.tensor.type().bytes();
     if (bytes <= kMaxInlineOutputBytes) return Run(&Inference::Reply);
+    // Already, since outputs may come faster than the pool encodes them.
+    const absl::Status reserved = service_.admission_.ReserveReply(reply_room_, bytes);
+    if (!reserved.ok()) return Finish(reserved);
     Post(service_.message_pool_, &Inference::Reply);
   }
 
@@ -144,7 +160,8 @@ class Service::Inference : public std::enable_shared_from_this<Inference> {
     reply.set_id(id_);
     PD_RETURN_IF_ERROR(EncodeOutputs(outputs_, decoded_.forms, interface(), reply));
     outputs_.clear();
-    PD_RETURN_IF_ERROR(exchange_->WriteReply(reply));
+    PD_RETURN_IF_ERROR(service_.admission_.ReserveReply(reply_room_, reply.ByteSizeLong()));
+    PD_RETURN_IF_ERROR(exchange_->WriteReply(reply, std::move(reply_room_)));
     timing_.encoding = Clock::now() - start;
     Finish(absl::OkStatus());
     return absl::OkStatus();
@@ -159,6 +176,7 @@ class Service::Inference : public std::enable_shared_from_this<Inference> {
     }
     // First, so that a client's next request does not find this one still counted.
     arrival_.ticket = {};
+    reply_room_ = {};
     exchange_->Finish(status);
   }
 
@@ -177,6 +195,7 @@ class Service::Inference : public std::enable_shared_from_this<Inference> {
   DecodedRequest decoded_;
   Timing timing_;
   Outputs outputs_;
+  ByteBudget::Ticket reply_room_ = service_.admission_.NewReplyTicket();
 };
 
 Service::Service(const Repository& repository, ModelControl& control, const Health& health,

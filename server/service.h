@@ -27,8 +27,10 @@ class InferExchange {
   virtual ~InferExchange() = default;
 
   virtual absl::Status ReadRequest(inference::ModelInferRequest& message) = 0;
-  // May take what it needs out of `reply`.
-  virtual absl::Status WriteReply(inference::ModelInferResponse& reply) = 0;
+  // May take what it needs out of `reply`. It keeps `room`, which is the size of that, until the
+  // client has the reply, and lets it go before its `InFlight`.
+  virtual absl::Status WriteReply(inference::ModelInferResponse& reply,
+                                  ByteBudget::Ticket room) = 0;
   virtual void Finish(const absl::Status& status) = 0;
 };
 

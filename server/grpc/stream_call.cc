@@ -34,7 +34,9 @@ class StreamedInfer final : public InferExchange {
     return absl::OkStatus();
   }
 
-  absl::Status WriteReply(inference::ModelInferResponse& response) override {
+  absl::Status WriteReply(inference::ModelInferResponse& response,
+                          ByteBudget::Ticket room) override {
+    reply_room = std::move(room);
     inference::ModelStreamInferResponse message;
     message.mutable_infer_response()->Swap(&response);
     return Serialize(message);
@@ -54,9 +56,10 @@ class StreamedInfer final : public InferExchange {
 
   const size_t request_bytes;
   Admission::InFlight in_flight;
-  // These two are set before the stream hears that it is answered.
+  // These three are set before the stream hears that it is answered.
   absl::Status status;
   grpc::ByteBuffer reply;
+  ByteBudget::Ticket reply_room;
   bool is_answered = false;  // Under the stream's lock.
 
  private:
@@ -89,7 +92,9 @@ class StreamCall final : public Reactor,
     bool is_stalled = false;
     {
       const MutexLock lock(mutex_);
-      is_stalled = is_writing_ && now - last_write_ > host_.options.timeouts.transfer;
+      is_stalled =
+          is_writing_ && (now - last_write_ > host_.options.timeouts.transfer ||
+                          (now - last_write_ > Timeouts::kReplyInTheWay && HoldsWantedRoom()));
       if (!ending_ && unanswered_.empty() && now - last_write_ > host_.options.timeouts.idle) {
         ending_ = absl::UnavailableError("the stream was idle for too long (--idle-timeout-secs)");
       }
@@ -167,6 +172,13 @@ class StreamCall final : public Reactor,
     PD_ASSIGN_OR_RETURN(Arrival arrival, Receive(infer->request(), std::move(ticket)));
     host_.service.Infer(infer, std::move(arrival));
     return absl::OkStatus();
+  }
+
+  bool HoldsWantedRoom() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    for (const std::shared_ptr<StreamedInfer>& infer : unanswered_) {
+      if (infer->is_answered && infer->reply_room.IsWantedSince(last_write_)) return true;
+    }
+    return false;
   }
 
   void Abandon(absl::Status status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {

@@ -36,7 +36,7 @@ class UnaryCall final : public Reactor, public UnreadReactor, public InferExchan
   void CheckTime(CallClock::time_point now) override {
     const auto [phase, since] = progress();
     const bool is_late = now - since > host_.options.timeouts.transfer;
-    if (phase == Phase::kWriting && is_late) return Abort();
+    if (phase == Phase::kWriting && (is_late || IsReplyInTheWay(since, now))) return Abort();
     if (phase == Phase::kWaiting && is_late) {
       return GiveUp(Overloaded("too many requests are being received (--transfer-timeout-secs)"));
     }
@@ -77,7 +77,8 @@ class UnaryCall final : public Reactor, public UnreadReactor, public InferExchan
     return ParseRequest(request_, host_.service.options().max_request_bytes, message);
   }
 
-  absl::Status WriteReply(inference::ModelInferResponse& reply) override {
+  absl::Status WriteReply(inference::ModelInferResponse& reply, ByteBudget::Ticket room) override {
+    KeepReplyRoom(std::move(room));
     return SerializeReply(reply, reply_);
   }
 
@@ -105,6 +106,16 @@ class UnaryCall final : public Reactor, public UnreadReactor, public InferExchan
   Progress progress() {
     const MutexLock lock(mutex_);
     return progress_;
+  }
+
+  void KeepReplyRoom(ByteBudget::Ticket room) {
+    const MutexLock lock(mutex_);
+    reply_room_ = std::move(room);
+  }
+
+  bool IsReplyInTheWay(CallClock::time_point since, CallClock::time_point now) {
+    const MutexLock lock(mutex_);
+    return now - since > Timeouts::kReplyInTheWay && reply_room_.IsWantedSince(since);
   }
 
   // Of the threads that race to move the call on, this lets one win.
@@ -178,7 +189,7 @@ class UnaryCall final : public Reactor, public UnreadReactor, public InferExchan
              },
          .write_reply =
              [this](const Message& reply, ByteBudget::Ticket ticket) {
-               reply_ticket_ = std::move(ticket);
+               KeepReplyRoom(std::move(ticket));
                return SerializeReply(reply, reply_);
              },
          .finish = [call = self()](const absl::Status& status) { call->Finish(status); }});
@@ -189,7 +200,7 @@ class UnaryCall final : public Reactor, public UnreadReactor, public InferExchan
   std::shared_ptr<UploadGate::Upload> upload_;
   grpc::ByteBuffer request_;
   grpc::ByteBuffer& reply_;  // Gone once the call is done.
-  ByteBudget::Ticket reply_ticket_;
+  ByteBudget::Ticket reply_room_ ABSL_GUARDED_BY(mutex_);
   Progress progress_ ABSL_GUARDED_BY(mutex_);
 };
 

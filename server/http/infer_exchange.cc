@@ -19,6 +19,9 @@ namespace {
 using Message = inference::ModelInferRequest;
 using Output = inference::ModelInferResponse::InferOutputTensor;
 
+// As text, each takes up to 25 bytes and far longer to write.
+constexpr int64_t kMaxJsonValues = int64_t{1} << 25;
+
 // The shape that `bytes` of an input have, if that leaves one choice. As in Triton, a batch is one
 // row where another axis is open too.
 absl::StatusOr<Shape> ShapeOfBareBody(const PublicTensor& input, size_t bytes) {
@@ -113,6 +116,12 @@ class RestInfer final : public HttpExchange,
     return ErrorResponse(status);
   }
 
+  std::optional<HttpResponse> GiveWay(ByteBudget::Clock::time_point time) override {
+    const absl::Status status = service_.admission().CheckNotInTheWay(ticket_, time);
+    if (status.ok()) return std::nullopt;
+    return ErrorResponse(status);
+  }
+
   void Serve(std::string body, std::stop_token cancellation, HttpRespond respond) override {
     body_ = std::move(body);
     respond_ = std::move(respond);
@@ -143,22 +152,10 @@ class RestInfer final : public HttpExchange,
     return ChooseBinaryOutputs(message);
   }
 
-  absl::Status WriteReply(inference::ModelInferResponse& reply) override {
-    std::string& body = response_.body;
-    body = Text(R"({"model_name":)", JsonString(reply.model_name()), R"(,"model_version":)",
-                JsonString(reply.model_version()));
-    if (!reply.id().empty()) body += Text(R"(,"id":)", JsonString(reply.id()));
-    body += R"(,"outputs":[)";
-    std::vector<const std::string*> binary;
-    for (int i = 0; i < reply.outputs_size(); ++i) {
-      if (i > 0) body += ',';
-      PD_RETURN_IF_ERROR(AppendOutput(reply.outputs(i), reply.raw_output_contents(i), binary));
-    }
-    body += "]}";
-    if (binary.empty()) return absl::OkStatus();
-    response_.content_type = "application/octet-stream";
-    response_.headers["Inference-Header-Content-Length"] = Text(body.size());
-    for (const std::string* raw : binary) body += *raw;
+  absl::Status WriteReply(inference::ModelInferResponse& reply, ByteBudget::Ticket room) override {
+    PD_RETURN_IF_ERROR(WriteBody(reply));
+    PD_RETURN_IF_ERROR(service_.admission().ReserveReply(room, response_.body.size()));
+    response_.room = std::make_shared<ByteBudget::Ticket>(std::move(room));
     return absl::OkStatus();
   }
 
@@ -185,6 +182,33 @@ class RestInfer final : public HttpExchange,
     return absl::OkStatus();
   }
 
+  absl::Status WriteBody(const inference::ModelInferResponse& reply) {
+    std::string& body = response_.body;
+    body = Text(R"({"model_name":)", JsonString(reply.model_name()), R"(,"model_version":)",
+                JsonString(reply.model_version()));
+    if (!reply.id().empty()) body += Text(R"(,"id":)", JsonString(reply.id()));
+    body += R"(,"outputs":[)";
+    std::vector<const std::string*> binary;
+    for (int i = 0; i < reply.outputs_size(); ++i) {
+      if (i > 0) body += ',';
+      PD_RETURN_IF_ERROR(AppendOutput(reply.outputs(i), reply.raw_output_contents(i), binary));
+    }
+    body += "]}";
+    if (binary.empty()) return absl::OkStatus();
+    response_.content_type = "application/octet-stream";
+    response_.headers["Inference-Header-Content-Length"] = Text(body.size());
+    for (const std::string* raw : binary) body += *raw;
+    return absl::OkStatus();
+  }
+
+  absl::Status CountJsonValues(const Output& output) {
+    json_values_ += Shape(output.shape().begin(), output.shape().end()).elements();
+    if (json_values_ <= kMaxJsonValues) return absl::OkStatus();
+    return absl::ResourceExhaustedError(Text("output ", Quoted(output.name()), ": a reply holds ",
+                                             kMaxJsonValues, " values as JSON, and this needs ",
+                                             json_values_, "; ask for binary_data"));
+  }
+
   absl::Status AppendOutput(const Output& output, const std::string& raw,
                             std::vector<const std::string*>& binary) {
     std::string& json = response_.body;
@@ -196,6 +220,7 @@ class RestInfer final : public HttpExchange,
       json += Text(R"(,"parameters":{"binary_data_size":)", raw.size(), "}");
       binary.push_back(&raw);
     } else {
+      PD_RETURN_IF_ERROR(CountJsonValues(output));
       json += R"(,"data":)";
       PD_RETURN_IF_ERROR(AppendData(output, raw, json));
     }
@@ -214,6 +239,7 @@ class RestInfer final : public HttpExchange,
 
   bool is_binary_by_default_ = false;
   std::set<std::string> excepted_outputs_;
+  int64_t json_values_ = 0;
   HttpResponse response_;
   HttpRespond respond_;
 };

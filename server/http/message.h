@@ -12,6 +12,7 @@
 #include <variant>
 
 #include "core/base/status.h"
+#include "server/protocol/byte_budget.h"
 
 namespace predictd::server {
 
@@ -34,6 +35,7 @@ struct HttpResponse {
   std::map<std::string, std::string> headers;
   std::string body;
   std::shared_ptr<const void> kept_until_sent;
+  std::shared_ptr<const ByteBudget::Ticket> room;  // What the body is charged, if anything.
 };
 
 // {"error": ...}
@@ -55,6 +57,11 @@ class HttpExchange {
   // Asked before any of the body is kept, and again as one of unknown length grows. A response
   // refuses the request.
   virtual std::optional<HttpResponse> Reserve(size_t body_bytes) = 0;
+  // For a body that has been slow to come since `time`. A response refuses the request, because
+  // others have lacked its room meanwhile.
+  virtual std::optional<HttpResponse> GiveWay(ByteBudget::Clock::time_point /*time*/) {
+    return std::nullopt;
+  }
   // `cancellation` tells that the client has gone.
   virtual void Serve(std::string body, std::stop_token cancellation, HttpRespond respond) = 0;
 };

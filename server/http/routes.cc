@@ -155,6 +155,12 @@ class RestCall final : public HttpExchange {
     return ErrorResponse(status);
   }
 
+  std::optional<HttpResponse> GiveWay(ByteBudget::Clock::time_point time) override {
+    const absl::Status status = service_.admission().CheckNotInTheWay(ticket_, time);
+    if (status.ok()) return std::nullopt;
+    return ErrorResponse(status);
+  }
+
   void Serve(std::string body, std::stop_token, HttpRespond respond) override {
     const std::unique_ptr<google::protobuf::Message> request(call_.request->New());
     const absl::Status status = Guarded([&] { return ReadCallBody(body, *request); });

@@ -19,6 +19,7 @@ namespace {
 
 namespace http = boost::beast::http;
 using BeastText = boost::beast::string_view;
+using Clock = std::chrono::steady_clock;
 using ErrorCode = boost::system::error_code;
 
 constexpr uint32_t kMaxHeaderBytes = 16 << 10;
@@ -26,6 +27,10 @@ constexpr size_t kBodyReadBytes = size_t{64} << 10;
 // The parser's limit does not cover the lines between the chunks of a body.
 constexpr size_t kMaxUnparsedBytes = size_t{2} * kMaxHeaderBytes;
 constexpr std::chrono::milliseconds kRoomCheckInterval{2};
+// A body is slow if less than one such part of it comes between two checks, which is about the pace
+// that the default timeout demands.
+constexpr std::chrono::seconds kPaceCheckInterval{2};
+constexpr size_t kPartsOfBody = 16;
 // Any longer deadline would overflow the clock.
 constexpr std::chrono::hours kForEver{24 * 365 * 100};
 
@@ -109,6 +114,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
  private:
+  // How much of a body had come by a certain time.
+  struct Pace {
+    Clock::time_point time;
+    size_t received = 0;
+  };
+
   Socket::Done Then(void (Connection::*next)()) {
     return [self = shared_from_this(), next](bool is_ok, size_t) {
       if (!is_ok || self->is_closed_) return self->Close();
@@ -123,6 +134,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void AllowClient(std::chrono::nanoseconds time) {
     SetDeadline(time);
     MoveToBackOfRoster();
+  }
+
+  // Closes the connection at `end`, and until then calls `check` every so often. Like
+  // any deadline, it lasts until the next is set.
+  void Watch(Clock::time_point end, const std::function<void()>& check) {
+    const auto wait = std::min<Clock::duration>(kPaceCheckInterval, end - Clock::now());
+    socket_->SetDeadline(wait, [self = shared_from_this(), end, check] {
+      if (Clock::now() >= end) return self->Close();
+      check();
+      if (!self->is_closed_) self->Watch(end, check);
+    });
   }
 
   void MoveToBackOfRoster() {
@@ -187,13 +209,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
     HttpRouting routing = port_.handler(parser_->request);
     if (auto* response = std::get_if<HttpResponse>(&routing)) return Answer(std::move(*response));
     exchange_ = std::get<std::shared_ptr<HttpExchange>>(std::move(routing));
-    AwaitRoom(std::chrono::steady_clock::now() + ByteBudget::kLongestWait);
+    AwaitRoom(Clock::now() + ByteBudget::kLongestWait);
   }
 
-  void AwaitRoom(std::chrono::steady_clock::time_point until) {
+  void AwaitRoom(Clock::time_point until) {
     if (port_.awaiting_room >= ByteBudget::kMaxWaiting ||
-        !exchange_->MustWait(parser_->content_length().value_or(0)) ||
-        std::chrono::steady_clock::now() >= until) {
+        !exchange_->MustWait(parser_->content_length().value_or(0)) || Clock::now() >= until) {
       return BeginBody();
     }
     LeaveRoster();
@@ -209,8 +230,34 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const size_t length = parser_->content_length().value_or(0);
     if (auto refusal = exchange_->Reserve(length)) return Answer(*std::move(refusal));
     parser_->body.emplace().reserve(length + kBodyPadding);
+    if (buffer_.size() < length || parser_->chunked()) WatchUpload();
     if (!ClientAwaitsConsent()) return ReadBody();
     socket_->Write({"HTTP/1.1 100 Continue\r\n\r\n"}, Then(&Connection::ReadBody));
+  }
+
+  // A slow body must not keep its room from others until it times out.
+  void WatchUpload() {
+    pace_ = {Clock::now(), 0};
+    Watch(Clock::now() + port_.options.timeouts.transfer, [this] {
+      if (!exchange_) return;
+      const size_t received = parser_->body->size();
+      const Pace last = std::exchange(pace_, {Clock::now(), received});
+      const size_t length = parser_->content_length().value_or(received);
+      if (received - last.received > length / kPartsOfBody) return;
+      refusal_ = exchange_->GiveWay(last.time);
+      if (!refusal_) return;
+      exchange_ = nullptr;
+      parser_->body.reset();
+    });
+  }
+
+  // Nor may a reply that nobody takes.
+  void WatchDownload() {
+    const Clock::time_point start = Clock::now();
+    Watch(start + port_.options.timeouts.transfer, [this, start] {
+      const bool is_slow = response_.room && Clock::now() - start > Timeouts::kReplyInTheWay;
+      if (is_slow && response_.room->IsWantedSince(start)) Close();
+    });
   }
 
   bool ClientAwaitsConsent() const {
@@ -220,6 +267,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void ReadBody() {
     if (!Parse()) return;
+    if (refusal_) return Answer(*std::exchange(refusal_, std::nullopt));
     if (exchange_ && parser_->chunked()) {
       if (auto refusal = exchange_->Reserve(parser_->body->size())) {
         return Answer(*std::move(refusal));
@@ -252,7 +300,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   bool IsOld() const {
     const std::chrono::nanoseconds limit = port_.options.timeouts.connection_age;
-    return limit.count() > 0 && std::chrono::steady_clock::now() - opened_ >= limit;
+    return limit.count() > 0 && Clock::now() - opened_ >= limit;
   }
 
   void Write(HttpResponse response, bool is_last) {
@@ -261,7 +309,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parser_->body.reset();
     head_ = HeadOf(response, is_last);
     response_ = std::move(response);
-    AllowClient(port_.options.timeouts.transfer);
+    MoveToBackOfRoster();
+    WatchDownload();
     socket_->Write({head_, parser_->is_head ? std::string_view() : response_.body},
                    Then(is_last ? &Connection::OnLastWritten : &Connection::OnWritten));
   }
@@ -289,7 +338,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const std::unique_ptr<Socket> socket_;
   const SocketLoop::Poster post_;
   Port& port_;
-  const std::chrono::steady_clock::time_point opened_ = std::chrono::steady_clock::now();
+  const Clock::time_point opened_ = Clock::now();
   std::optional<std::list<Connection*>::iterator> place_;
   bool is_closed_ = false;
   std::stop_source cancellation_;
@@ -298,6 +347,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // Of the current request.
   std::optional<RequestParser> parser_;
   std::shared_ptr<HttpExchange> exchange_;
+  Pace pace_;
+  std::optional<HttpResponse> refusal_;  // Waits for the pending read to end.
   bool is_answered_ = false;
   std::string head_;
   HttpResponse response_;

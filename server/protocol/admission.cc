@@ -5,6 +5,12 @@
 #include "server/scheduler/refusal.h"
 
 namespace predictd::server {
+namespace {
+
+// About what a call keeps beside its reply.
+constexpr size_t kLeastReplyBytes = size_t{4} << 10;
+
+}  // namespace
 
 absl::Status Overloaded(const std::string& message) {
   return Refuse(Refusal::kOverloaded, absl::UnavailableError(message));
@@ -16,7 +22,8 @@ Admission::Admission(const Repository& repository, Metrics& metrics, const Servi
       metrics_(metrics),
       options_(options),
       tokens_(std::move(tokens)),
-      receiving_(options.max_receiving_bytes) {}
+      receiving_(options.max_receiving_bytes),
+      sending_(options.max_sending_bytes, kLeastReplyBytes) {}
 
 Admission::~Admission() {
   MutexLock lock(mutex_);
@@ -72,6 +79,19 @@ absl::Status Admission::ReserveEstimate(ByteBudget::Ticket& ticket, size_t bytes
   return Counted(
       Overloaded(Text("the requests being received would take more than ",
                       ByteSize(options_.max_receiving_bytes), " (--max-receiving-bytes)")));
+}
+
+absl::Status Admission::CheckNotInTheWay(const ByteBudget::Ticket& ticket,
+                                         ByteBudget::Clock::time_point time) {
+  if (!ticket.IsWantedSince(time)) return absl::OkStatus();
+  return Counted(
+      Overloaded("the request is slow to arrive, and others wait (--max-receiving-bytes)"));
+}
+
+absl::Status Admission::ReserveReply(ByteBudget::Ticket& ticket, size_t bytes) const {
+  if (ticket.Resize(bytes)) return absl::OkStatus();
+  return Overloaded(Text("the replies that clients have yet to take would need more than ",
+                         ByteSize(options_.max_sending_bytes), " (--max-sending-bytes)"));
 }
 
 absl::Status Admission::CheckCompressionAllowed() {

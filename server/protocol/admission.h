@@ -14,8 +14,8 @@
 
 namespace predictd::server {
 
-// Every reason to turn a request away before its body is read. The refusals are counted in the
-// metrics here. Thread-safe, and only `Drain` and the destructor block.
+// Every reason to turn a request away before its body is read, and the room for replies. The
+// refusals are counted in the metrics here. Thread-safe, and only `Drain` and the destructor block.
 class Admission {
  public:
   // Keep it until the reply has been sent.
@@ -40,6 +40,14 @@ class Admission {
   absl::Status Reserve(ByteBudget::Ticket& ticket, size_t bytes);
   // Only against the second, for a request whose size is a guess.
   absl::Status ReserveEstimate(ByteBudget::Ticket& ticket, size_t bytes);
+  // For a request that has been slow to arrive since `time`: fails if others lacked its room.
+  absl::Status CheckNotInTheWay(const ByteBudget::Ticket& ticket,
+                                ByteBudget::Clock::time_point time);
+
+  // For the bytes of one reply, from the end of its run until the client has taken it.
+  ByteBudget::Ticket NewReplyTicket() { return ByteBudget::Ticket(sending_); }
+  // This refusal is not counted here, since it belongs to the request's model.
+  absl::Status ReserveReply(ByteBudget::Ticket& ticket, size_t bytes) const;
 
   absl::Status CheckCompressionAllowed();
 
@@ -59,6 +67,7 @@ class Admission {
   const ServiceOptions options_;
   const Tokens tokens_;
   ByteBudget receiving_;
+  ByteBudget sending_;
   std::atomic<bool> may_all_be_full_ = false;
 
   Mutex mutex_;

@@ -12,7 +12,9 @@ namespace predictd::server {
 // each up to the limit, so that a flood of large ones shuts no small one out. Thread-safe.
 class ByteBudget {
  public:
-  // Also the least that a request is charged: gRPC's client may send this much unasked.
+  using Clock = std::chrono::steady_clock;
+
+  // gRPC's client may send this much unasked.
   static constexpr size_t kSmallBytes = size_t{64} << 10;
   // A few clients that send at one moment are no overload. So on each port this many requests may
   // wait, unread, for room.
@@ -38,6 +40,9 @@ class ByteBudget {
     // As `Resize`, for bytes that are in memory already. They may take twice the limit.
     void Overdraw(size_t bytes);
 
+    // Whether others have lacked the kind of room that this holds, at `time` or later.
+    bool IsWantedSince(Clock::time_point time) const;
+
    private:
     bool ResizeWithin(size_t limit, size_t bytes);
 
@@ -45,19 +50,26 @@ class ByteBudget {
     size_t bytes_ = 0;
   };
 
-  // It must outlive its tickets.
-  explicit ByteBudget(size_t limit) : limit_(limit) {}
+  // It must outlive its tickets, each of which is charged at least `least_bytes`.
+  explicit ByteBudget(size_t limit, size_t least_bytes = kSmallBytes)
+      : limit_(limit), least_bytes_(least_bytes) {}
 
  private:
+  struct Account {
+    size_t total = 0;
+    Clock::time_point last_shortage = Clock::time_point::min();
+  };
+
   bool Exchange(size_t held, size_t wanted, size_t limit) ABSL_LOCKS_EXCLUDED(mutex_);
-  size_t& TotalFor(size_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return bytes > kSmallBytes ? large_total_ : small_total_;
+  Account& AccountFor(size_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return bytes > kSmallBytes ? large_ : small_;
   }
 
   const size_t limit_;
+  const size_t least_bytes_;
   Mutex mutex_;
-  size_t small_total_ ABSL_GUARDED_BY(mutex_) = 0;
-  size_t large_total_ ABSL_GUARDED_BY(mutex_) = 0;
+  Account small_ ABSL_GUARDED_BY(mutex_);
+  Account large_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace predictd::server

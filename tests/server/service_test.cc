@@ -34,7 +34,7 @@ class Exchange : public InferExchange {
     input.mutable_contents()->add_fp32_contents(1);
     return absl::OkStatus();
   }
-  absl::Status WriteReply(inference::ModelInferResponse& message) override {
+  absl::Status WriteReply(inference::ModelInferResponse& message, ByteBudget::Ticket) override {
     if (is_out_of_memory) throw std::bad_alloc();
     std::memcpy(&reply, message.raw_output_contents(0).data(), sizeof(reply));
     return absl::OkStatus();
