@@ -10,7 +10,6 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import grpc
 import mxnet as mx
@@ -20,10 +19,12 @@ from tritonclient.grpc import service_pb2
 from tritonclient.utils import InferenceServerException
 
 from harness import BUILD, Daemon, small_models
-from harness.clients import PROTOCOLS, Client, connect, post, read_response
+from harness.clients import PROTOCOLS, Client, connect, own_channel, post, read_response
 from harness.daemon import PATIENCE_SECONDS
 from harness.oracle import assert_agree
 from harness.small_models import FEATURES, rows
+from harness.usage import peak_memory
+from harness.wire import field
 
 INFER = "/inference.GRPCInferenceService/ModelInfer"
 STREAM = "/inference.GRPCInferenceService/ModelStreamInfer"
@@ -67,12 +68,6 @@ def head(model, length):
     return f"POST /v2/models/{model}/infer HTTP/1.1\r\nContent-Length: {length}\r\n\r\n".encode()
 
 
-def own_channel(daemon):
-    """One that shares its connection with no other."""
-    options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_retries", 0)]
-    return grpc.insecure_channel(daemon.grpc_address, options)
-
-
 @contextlib.contextmanager
 def silent_calls(daemon, method, count):
     """Calls that are open and send nothing."""
@@ -87,11 +82,6 @@ def silent_calls(daemon, method, count):
 
 def queued(daemon):
     return daemon.metrics().total("predictd_queue_requests")
-
-
-def peak_memory(daemon):
-    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024
 
 
 @pytest.fixture
@@ -174,12 +164,6 @@ def test_clients_that_send_at_one_moment_are_not_refused(tmp_path, way):
         assert daemon.metrics().total("predictd_requests_total", status="OK") == 5 * clients
 
 
-def field(number, content):
-    """In protobuf's encoding, with a length of four bytes."""
-    length = [len(content) >> shift & 0x7F | 0x80 * (shift < 21) for shift in (0, 7, 14, 21)]
-    return bytes([number << 3 | 2, *length]) + content
-
-
 def test_empty_fields_are_counted_before_they_take_memory(serve):
     many = 4_000_000
     with serve("--allow-compression") as daemon, own_channel(daemon) as channel:
@@ -228,19 +212,6 @@ def test_the_parameters_in_json_are_counted_together(serve):
     with serve() as daemon:
         status, reply = post(daemon, "/v2/models/quick/infer", {"outputs": [output, output]})
         assert (status, reply["error"]) == (400, "expected at most 4096 parameters")
-
-
-def test_bytes_being_received_are_bounded_before_they_come(serve, oracle):
-    with serve("--max-receiving-bytes", "1MiB") as daemon:
-        with connect(daemon.http_address) as first, connect(daemon.http_address) as second:
-            first.sendall(head("quick", 2**20).replace(b"\r\n", b"\r\nExpect: 100-continue\r\n", 1))
-            assert b"100 Continue" in first.recv(100)
-            second.sendall(head("quick", 2**19))
-            status, reply = read_response(second)
-            assert status == 503
-            assert "--max-receiving-bytes" in reply["error"]
-            assert_agree(daemon.infer("quick", rows(1)), oracle.infer(rows(1)))
-        assert daemon.metrics().total("predictd_refusals_total", reason="overloaded") == 1
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import socket
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import grpc
 import pytest
 import tritonclient.grpc
 import tritonclient.http
@@ -85,6 +86,12 @@ def outputs_of(result: Any) -> dict[str, NDArray[Any]]:
     is_json = isinstance(reply, dict)
     names = [x["name"] for x in reply["outputs"]] if is_json else [x.name for x in reply.outputs]
     return {name: result.as_numpy(name) for name in names}
+
+
+def own_channel(daemon: Daemon) -> grpc.Channel:
+    """One that shares its connection with no other."""
+    options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_retries", 0)]
+    return grpc.insecure_channel(daemon.grpc_address, options)
 
 
 def connect(address: str) -> socket.socket:
