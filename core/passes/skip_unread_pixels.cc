@@ -7,16 +7,14 @@
 namespace predictd {
 namespace {
 
-const Shape kOnes = {1, 1};
-const Shape kTwos = {2, 2};
-const Shape kZeros = {0, 0};
+Shape EachWay(int64_t size) { return {size, size}; }
 
 // Whether the convolution reads every other pixel each way and no more, once it is halved or not.
 bool ReadsHalfOfInput(const Graph& graph, const Node& node, bool is_halved) {
   const ops::Window& window = node.As<ops::Conv>()->window;
-  return ops::SpatialShape(graph[node.inputs[1]].type.shape, ops::kPlain) == kOnes &&
-         window.pad_before == kZeros && window.pad_after == kZeros &&
-         window.stride == (is_halved ? kOnes : kTwos);
+  return ops::SpatialShape(graph[node.inputs[1]].type.shape, ops::kPlain) == EachWay(1) &&
+         window.pad_before == EachWay(0) && window.pad_after == EachWay(0) &&
+         window.stride == EachWay(is_halved ? 1 : 2);
 }
 
 // For each node, whether it is a convolution of which only every other pixel is read.
@@ -26,7 +24,7 @@ std::vector<bool> FindHalved(const Graph& graph) {
   for (NodeId id = graph.size(); id-- > 0;) {
     const Node& node = graph[id];
     const auto* conv = node.is_constant() ? nullptr : node.As<ops::Conv>();
-    if (conv == nullptr || conv->window.stride != kOnes || node.type.bytes() == 0) {
+    if (conv == nullptr || conv->window.stride != EachWay(1) || node.type.bytes() == 0) {
       is_halved[id] = false;
     }
     for (int index = 0; index < std::ssize(node.inputs); ++index) {
@@ -52,13 +50,14 @@ absl::StatusOr<Graph> SkipUnreadPixels(Graph graph) {
     if (!is_halved[site.id] && !is_halved[sources[0]]) return std::nullopt;
     ops::Conv conv = *site.node.As<ops::Conv>();
     Values inputs(site.inputs.begin(), site.inputs.end());
-    conv.window.stride = is_halved[sources[0]] ? kOnes : kTwos;
+    conv.window.stride = is_halved[sources[0]] ? EachWay(1) : EachWay(2);
     if (is_halved[sources[0]]) inputs[0] = halves.at(sources[0]);
     if (!is_halved[site.id]) return site.builder().Add(std::move(conv), inputs);
 
     if (conv.epilogue.has_residual) {
-      const ops::Pool every_other{
-          .kind = ops::PoolKind::kSum, .kernel = kOnes, .window = {kTwos, kOnes, kZeros, kZeros}};
+      const ops::Pool every_other{.kind = ops::PoolKind::kSum,
+                                  .kernel = EachWay(1),
+                                  .window = {EachWay(2), EachWay(1), EachWay(0), EachWay(0)}};
       inputs.back() = is_halved[sources.back()] ? halves.at(sources.back())
                                                 : site.builder().Add(every_other, {inputs.back()});
     }

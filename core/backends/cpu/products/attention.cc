@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/backends/cpu/elementwise.h"
+#include "core/backends/cpu/interruption.h"
 #include "core/backends/cpu/line_math.h"
 #include "core/backends/cpu/products/panels.h"
 #include "core/backends/cpu/products/work_split.h"
@@ -85,7 +86,7 @@ struct Attention {
                  scratch + key_floats());
       const Range band = PartOf({0, result.rows()}, item % bands, bands);
       const int64_t passes = DivideUp(band.size(), pass_rows());
-      for (int64_t pass = 0; pass < passes; ++pass) {
+      for (int64_t pass = 0; pass < passes && !IsInterrupted(); ++pass) {
         Attend(buffers, head, PartOf(band, pass, passes), scratch);
       }
     });
