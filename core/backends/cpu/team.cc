@@ -98,7 +98,7 @@ void Team::Work(int thread) {
       ++done;
     }
   }
-  if (done > 0 && (unfinished_ -= done) == 0) unfinished_.notify_one();
+  if (done > 0 && unfinished_.fetch_sub(done) == done) unfinished_.notify_one();
 }
 
 }  // namespace predictd::cpu

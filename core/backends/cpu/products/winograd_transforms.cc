@@ -98,9 +98,11 @@ struct Place {
         x(index % tiling.tiles_across() * tiling.tile) {}
 
   void Advance(const WinogradTiling& tiling) {
-    if ((x += tiling.tile) < tiling.conv.x.output) return;
+    x += tiling.tile;
+    if (x < tiling.conv.x.output) return;
     x = 0;
-    if ((y += tiling.tile) < tiling.conv.y.output) return;
+    y += tiling.tile;
+    if (y < tiling.conv.y.output) return;
     y = 0;
     ++image;
   }
@@ -116,20 +118,24 @@ class Transforms {
   static void Filters(int64_t channels, const float* taps, float* terms) {
     constexpr int64_t kWidth = 2 * kLanes;
     for (int64_t channel = 0; channel < channels; ++channel, taps += 9 * kWidth, terms += kWidth) {
+      // Gathered first, since the terms' places share their cache sets.
+      std::array<std::array<float, kWidth>, size_t{kPatch} * kPatch> lines;
       for (int64_t filter = 0; filter < kWidth; ++filter) {
         const auto column = [&](int x) {
           const float* top = taps + x * kWidth + filter;
           return Method<kTile>::SpreadTaps(top[0], top[3 * kWidth], top[6 * kWidth]);
         };
         const std::array columns = {column(0), column(1), column(2)};
-        float* to = terms + filter;
+#pragma GCC unroll 6
         for (int y = 0; y < kPatch; ++y) {
-          for (const double term :
-               Method<kTile>::SpreadTaps(columns[0][y], columns[1][y], columns[2][y])) {
-            *to = static_cast<float>(term);
-            to += channels * kWidth;
-          }
+          const auto row = Method<kTile>::SpreadTaps(columns[0][y], columns[1][y], columns[2][y]);
+#pragma GCC unroll 6
+          for (int x = 0; x < kPatch; ++x)
+            lines[y * kPatch + x][filter] = static_cast<float>(row[x]);
         }
+      }
+      for (size_t term = 0; term < lines.size(); ++term) {
+        std::copy_n(lines[term].data(), kWidth, terms + term * channels * kWidth);
       }
     }
   }
@@ -186,12 +192,12 @@ class Transforms {
       const bool is_real = top + y >= 0 && top + y < conv.y.input;
       if (is_inside && is_real) {
 #pragma GCC unroll 6
-        for (int x = 0; x < kPatch; ++x) line[x] = Load(plane + start + x * conv.block);
+        for (int x = 0; x < kPatch; ++x) line[x] = Load(plane + start + x * int64_t{conv.block});
       } else {
 #pragma GCC unroll 6
         for (int x = 0; x < kPatch; ++x) {
           const bool is_padding = !is_real || left + x < 0 || left + x >= conv.x.input;
-          line[x] = is_padding ? Splat(0) : Load(plane + (start + x * conv.block));
+          line[x] = is_padding ? Splat(0) : Load(plane + (start + x * int64_t{conv.block}));
         }
       }
       Method<kTile>::Spread(line, &half[y * kLanes], kPatch * kLanes);
@@ -225,13 +231,13 @@ class Transforms {
       for (int x = 0; x < kTile; ++x) {
         line[x] = hn::Add(line[x], bias);
         if (residual != nullptr && x < width) {
-          line[x] = hn::Add(line[x], Load(residual + at + x * conv.block));
+          line[x] = hn::Add(line[x], Load(residual + at + x * int64_t{conv.block}));
         }
       }
       if (output.activation.other) ActivateThrough(*output.activation.other, line, spare);
 #pragma GCC unroll 4
       for (int x = 0; x < kTile; ++x) {
-        if (x < width) Store(Clamp(line[x], low, high), out + at + x * conv.block);
+        if (x < width) Store(Clamp(line[x], low, high), out + at + x * int64_t{conv.block});
       }
     }
   }
