@@ -52,6 +52,15 @@ TEST(Team, AHelperTakesOverWhatTheLeaderHasNotBegun) {
   EXPECT_EQ(done, 8);
 }
 
+TEST(Team, IsNotWokenForManyLayersThatAreEachTooSmallToShare) {
+  for (const int64_t rows : {1, 256}) {
+    Sketch sketch;
+    Value x = sketch.Input({rows, 32});
+    for (int i = 0; i < 1100; ++i) x = MatMul(x, sketch.Weight({32, 32}));
+    EXPECT_EQ(cpu::IsWorthThreads(sketch.Finish({x})), rows > 1);
+  }
+}
+
 // Its weights are the same in every graph, as a model's are.
 Value SmallNetwork(Value x) {
   static const Tensor kWeights = RandomTensor({16, 16, 3, 3}, 1, -0.1, 0.1);
