@@ -66,7 +66,7 @@ class HandlePool {
     const MutexLock lock(mutex_);
     if (handles_.empty()) return std::nullopt;
     std::swap(handles_[dice % handles_.size()], handles_.back());
-    const Handle handle = handles_.back();
+    Handle handle = handles_.back();
     if (removes) handles_.pop_back();
     return handle;
   }

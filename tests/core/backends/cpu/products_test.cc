@@ -158,8 +158,10 @@ TEST(Products, DirectConvolutionsOfAnyGeometry) {
   for (uint32_t seed = 1; seed <= 40; ++seed) {
     Dice dice(seed);
     Sketch sketch(seed);
-    const Layer layer{
-        dice(1, 40), {dice(1, 4), dice(1, 4)}, dice.Window(2, seed % 2 * 4), dice.Epilogue()};
+    const Layer layer{dice(1, 40),
+                      {dice(1, 4), dice(1, 4)},
+                      dice.Window(2, seed % 2 == 0 ? 0 : 4),
+                      dice.Epilogue()};
     const Shape images = {dice(1, 3), dice(1, seed % 4 == 0 ? 70 : 20), dice(4, 8), dice(4, 8)};
     const Graph graph = Draw(sketch, images, {layer}, NativeOr16(seed));
     Check(graph, graph, sketch.inputs());

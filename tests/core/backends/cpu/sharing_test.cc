@@ -63,8 +63,8 @@ TEST(Team, IsNotWokenForManyLayersThatAreEachTooSmallToShare) {
 
 // Its weights are the same in every graph, as a model's are.
 Value SmallNetwork(Value x) {
-  static const Tensor kWeights = RandomTensor({16, 16, 3, 3}, 1, -0.1, 0.1);
-  const Value y = x.builder().Add(ops::Conv{SquareWindow(1, 1)}, {x, x.builder().Weight(kWeights)});
+  static const Tensor weights = RandomTensor({16, 16, 3, 3}, 1, -0.1, 0.1);
+  const Value y = x.builder().Add(ops::Conv{SquareWindow(1, 1)}, {x, x.builder().Weight(weights)});
   return Mean(Apply(ops::UnaryKind::kRelu, y), {2}, false);
 }
 
