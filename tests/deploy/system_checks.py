@@ -1,5 +1,6 @@
 """`./dev system-test`: predictd on systems that have nothing of this one's. Each takes minutes."""
 
+import os
 import re
 import shlex
 import signal
@@ -8,7 +9,7 @@ import sys
 
 import pytest
 
-from harness import BUILD, ROOT, Daemon, wait_until
+from harness import BUILD, CORPUS, ROOT, Daemon, wait_until
 from harness.container import EXAMPLE_MODELS, Container
 from harness.roots import JOBS, bare_root, clone, run, vacant, within
 from harness.tools import output_of
@@ -87,7 +88,7 @@ def test_the_engine_on_onednn_3():
     programs = sorted((source / "build/tests/bin").iterdir())
     assert any(str(library) in output_of("ldd", program) for program in programs)
     for program in programs:
-        run(program, "--gtest_brief=1")
+        run(program, "--gtest_brief=1", env=os.environ | {"PREDICTD_TEST_DATA": str(CORPUS.parent)})
     vacant("onednn")
 
 
