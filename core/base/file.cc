@@ -1,11 +1,13 @@
 #include "core/base/file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <memory>
 #include <new>
 
 #include "absl/cleanup/cleanup.h"
@@ -16,6 +18,14 @@ namespace {
 absl::Status LastError(const char* action, const std::string& path) {
   const int error = errno;
   return absl::ErrnoToStatus(error, Text("cannot ", action, " ", Quoted(path)));
+}
+
+// Faulting a model's file in by small pages would take longer than reading it.
+void PreferHugePages(void* memory, size_t bytes) {
+  constexpr size_t kPageBytes = size_t{2} << 20;
+  if (std::align(kPageBytes, kPageBytes, memory, bytes) != nullptr) {
+    madvise(memory, bytes / kPageBytes * kPageBytes, MADV_HUGEPAGE);
+  }
 }
 
 }  // namespace
@@ -30,7 +40,10 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) 
 
   std::string bytes;
   try {
-    bytes.resize(std::min(static_cast<size_t>(info.st_size), max_bytes));
+    const size_t size = std::min(static_cast<size_t>(info.st_size), max_bytes);
+    bytes.reserve(size);
+    PreferHugePages(bytes.data(), size);
+    bytes.resize(size);
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError(
         Text("no memory for the ", ByteSize(info.st_size), " of ", Quoted(path)));
