@@ -26,8 +26,8 @@ class Workspace {
   virtual ~Workspace() = default;
   virtual size_t bytes() const = 0;
 
-  // Loops ask `interrupt` before each iteration, on the running thread. An error ends the run with
-  // that error. Null never does.
+  // A run asks `interrupt` before each iteration of a loop, and on the CPU every few milliseconds:
+  // on any of its threads, one at a time. An error ends the run with that error. Null never does.
   void set_interrupt(std::function<absl::Status()> interrupt) { interrupt_ = std::move(interrupt); }
   absl::Status CheckInterrupt() const { return interrupt_ ? interrupt_() : absl::OkStatus(); }
 
