@@ -104,9 +104,11 @@ Tensors FiniteDifferences(Graph graph, const Tensors& operands, const Tensors& s
       const Tensors below = outputs_with(slot, at, -kStep);
       for (size_t output = 0; output < seeds.size(); ++output) {
         const std::vector<double> seed = ValuesOf(seeds[output]);
+        // An output that is another operand keeps that one's type.
+        const std::vector<double> high = ValuesOf(above[output]);
+        const std::vector<double> low = ValuesOf(below[output]);
         for (size_t i = 0; i < seed.size(); ++i) {
-          const double rise = above[output].values<double>()[i] - below[output].values<double>()[i];
-          slopes[at] += seed[i] * rise / (2 * kStep);
+          slopes[at] += seed[i] * (high[i] - low[i]) / (2 * kStep);
         }
       }
     }
