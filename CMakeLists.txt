@@ -37,6 +37,7 @@ find_package(absl REQUIRED)
 find_package(Threads REQUIRED)
 
 include(cmake/cuda.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/precompiled.cmake)
 include(cmake/targets.cmake)
 

@@ -31,4 +31,4 @@ predictd_program(predictctl
     predictd_introspection_client predictd_protos predictd_runtime CLI11::CLI11)
 target_compile_definitions(predictctl PRIVATE PREDICTD_VERSION="${PROJECT_VERSION}")
 # Parsing flags needs no speed, and optimising CLI11 takes long.
-set_source_files_properties(ctl/main.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(ctl/main.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -2,6 +2,7 @@
 # clang-tidy reads the sources without these headers, and so finds an include that is missing.
 
 # GCC reads the text instead where a source's flags differ from those of the precompiled header.
+# Clang fails there, so such a source sets SKIP_PRECOMPILE_HEADERS.
 set(CMAKE_PCH_WARN_INVALID OFF)
 # As flags for all, since CMake would give programs and libraries different ones.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fPIC> $<$<COMPILE_LANGUAGE:CXX>:-pthread>)

@@ -5,7 +5,8 @@ function(_predictd_configure target)
   target_include_directories(${target} BEFORE PRIVATE ${PROJECT_SOURCE_DIR})
   # Containers count in size_t and tensors in int64_t; option structs are filled in part.
   target_compile_options(${target} PRIVATE
-    -Wall -Wextra -Wshadow=local -Wno-sign-compare -Wno-missing-field-initializers)
+    -Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wshadow=local> -Wno-sign-compare
+    -Wno-missing-field-initializers)
   # GCC raises these falsely wherever it inlines Abseil's InlinedVector.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:
     -Wno-array-bounds -Wno-free-nonheap-object -Wno-maybe-uninitialized -Wno-stringop-overflow

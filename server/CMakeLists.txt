@@ -35,4 +35,4 @@ predictd_program(predictd
 set_property(SOURCE calls.cc flags.cc APPEND PROPERTY
   COMPILE_DEFINITIONS PREDICTD_VERSION="${PROJECT_VERSION}")
 # Parsing flags happens once, and optimising CLI11 is most of this file's build time.
-set_property(SOURCE flag_set.cc APPEND PROPERTY COMPILE_OPTIONS -O0)
+set_source_files_properties(flag_set.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -19,6 +19,7 @@ declare -A package_groups=(
   # GluonCV imports OpenCV, which needs these.
   [zoo]="libgl1 libglib2.0-0"
   [bundle]="binutils xz-utils"
+  [sanitize]="clang-22 libclang-rt-22-dev libomp-22-dev llvm-22"
   [lint]="clang-format-19 clang-tidy-22 libomp-22-dev git shellcheck"
 )
 
@@ -102,6 +103,10 @@ install_python_environment() {
   /usr/bin/python3 -m venv "$folder"
   "$folder/bin/python" -m pip install --quiet "${@/#/--requirement=}"
   cat "$@" >"$folder/requirements.txt"
+}
+
+install_onnx() {
+  install_python_environment "$build/onnx-venv" "$root/tests/onnx_conformance/requirements.txt"
 }
 
 install_tensorflow() {

@@ -9,4 +9,8 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(mxnet_predict PROPERTIES LINK_DEPENDS ${exports})
 # OpenMP's threads outlive every handle, so `dlclose` must not unmap the code that they wait in.
 target_link_options(mxnet_predict PRIVATE
-  LINKER:--version-script=${exports},--as-needed,--no-undefined,-z,nodelete)
+  LINKER:--version-script=${exports},--as-needed,-z,nodelete)
+# A sanitizer's symbols come from the program.
+if(NOT PREDICTD_SANITIZE)
+  target_link_options(mxnet_predict PRIVATE LINKER:--no-undefined)
+endif()

@@ -8,4 +8,5 @@ predictd_library(predictd_image
   PUBLIC predictd_tensor
   PRIVATE JPEG::JPEG PNG::PNG PkgConfig::EXIF)
 # Only the pragma that vectorises a loop, which -O2 would leave alone; no threads.
-set_source_files_properties(resample.cc PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+set_source_files_properties(resample.cc PROPERTIES
+  COMPILE_OPTIONS -fopenmp-simd SKIP_PRECOMPILE_HEADERS ON)

@@ -1,7 +1,6 @@
 #include "server/scheduler/refusal.h"
 
 #include <array>
-#include <string>
 
 #include "absl/strings/cord.h"
 
@@ -19,7 +18,8 @@ constexpr std::array<std::string_view, kRefusalCount> kNames = {
 std::string_view ToString(Refusal reason) { return kNames.at(static_cast<size_t>(reason)); }
 
 absl::Status Refuse(Refusal reason, absl::Status status) {
-  status.SetPayload(kMark, absl::Cord(std::string(1, static_cast<char>(reason))));
+  const auto mark = static_cast<char>(reason);
+  status.SetPayload(kMark, absl::Cord(absl::string_view(&mark, 1)));
   return status;
 }
 

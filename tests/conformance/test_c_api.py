@@ -13,6 +13,7 @@ import pytest
 from harness import BUILD, ROOT
 from harness.oracle import assert_agree
 from harness.paths import SIMULATED_GPUS
+from harness.sanitizers import LINKER, loads_our_libraries
 
 OURS = BUILD / "lib" / "libmxnet_predict.so"
 OUR_INCLUDES = ROOT / "core" / "c_api" / "include"
@@ -38,8 +39,9 @@ def tours(tmp_path_factory) -> dict[str, Path]:
     """One object file, compiled against MXNet's header and linked with each library."""
     folder = tmp_path_factory.mktemp("tour")
     run(*STRICT_C, "-isystem", WHEEL / "include", "-c", TOUR, "-o", folder / "tour.o")
-    for name, library in [("ours", OURS), ("mxnet", WHEEL / "libmxnet.so")]:
-        run("cc", folder / "tour.o", library, f"-Wl,-rpath,{library.parent}", "-o", folder / name)
+    for name, library, linker in [("ours", OURS, LINKER), ("mxnet", WHEEL / "libmxnet.so", ["cc"])]:
+        rpath = f"-Wl,-rpath,{library.parent}"
+        run(*linker, folder / "tour.o", library, rpath, "-o", folder / name)
     return {name: folder / name for name in ("ours", "mxnet")}
 
 
@@ -141,6 +143,7 @@ print(len(os.listdir("/proc/self/task")) - before)
 
 
 @pytest.mark.parametrize(("setting", "threads"), [("1", 1), ("3", 3), ("5,2", 5)])
+@loads_our_libraries
 def test_omp_num_threads_decides_how_many_threads_run(setting, threads):
     files = DIGITS / "digits-symbol.json", DIGITS / "digits-0020.params"
     environment = os.environ | {"OMP_NUM_THREADS": setting}
@@ -148,6 +151,7 @@ def test_omp_num_threads_decides_how_many_threads_run(setting, threads):
     assert 1 + int(printed) == threads
 
 
+@loads_our_libraries
 def test_the_manuals_example_prints_what_the_manual_says(tmp_path):
     manual = (ROOT / "docs" / "c-api.md").read_text()
     blocks = dict(re.findall(r"^```(\w+)\n(.*?)^```", manual, re.MULTILINE | re.DOTALL))

@@ -30,14 +30,16 @@ foreach(isa AVX2 SSE41)
   set_tests_properties(Cpu.${isa} PROPERTIES ENVIRONMENT DNNL_MAX_CPU_ISA=${isa})
 endforeach()
 
-# Only the kernels are instrumented, so the libraries need not be built twice.
 predictd_test(gpu_kernels_test
   SOURCES backends/gpu/kernels_test.cc ../support/host_kernels.cc
   PRIVATE predictd_cpu predictd_engine_test_support predictd_gpu)
-set(sanitizers -fsanitize=address,alignment,bounds -fno-sanitize-recover=all)
-set_source_files_properties(../support/host_kernels.cc PROPERTIES
-  COMPILE_OPTIONS "${sanitizers}" SKIP_PRECOMPILE_HEADERS ON)
-target_link_options(gpu_kernels_test PRIVATE ${sanitizers})
+# The kernels are instrumented in every build, since a GPU would hide their stray reads.
+if(NOT PREDICTD_SANITIZE)
+  set(sanitizers -fsanitize=address,alignment,bounds -fno-sanitize-recover=all)
+  set_source_files_properties(../support/host_kernels.cc PROPERTIES
+    COMPILE_OPTIONS "${sanitizers}" SKIP_PRECOMPILE_HEADERS ON)
+  target_link_options(gpu_kernels_test PRIVATE ${sanitizers})
+endif()
 
 if(PREDICTD_HAS_CUDA)
   predictd_test(cuda_test

@@ -12,6 +12,7 @@ import pytest
 from harness import BUILD, ROOT, Daemon, wait_until
 from harness.container import EXAMPLE_MODELS
 from harness.daemon import PATIENCE_SECONDS
+from harness.sanitizers import loads_our_libraries
 from harness.tools import output_of, tool
 
 
@@ -34,6 +35,7 @@ def test_nothing_points_back_into_the_sources(prefix):
     assert sorted(os.listdir(prefix / "include")) == ["mxnet", "predictd"]
 
 
+@loads_our_libraries
 def test_an_outside_project_finds_the_package_and_infers(prefix, tmp_path):
     configure = ["cmake", "-S", ROOT / "examples/embed", "-B", tmp_path, "-G", "Ninja"]
     output_of(*configure, f"-DCMAKE_PREFIX_PATH={prefix}")
@@ -52,6 +54,7 @@ def test_an_outside_project_finds_the_package_and_infers(prefix, tmp_path):
         assert re.search(complaint, result.stderr)
 
 
+@loads_our_libraries
 def test_pkg_config_builds_the_c_manuals_example(prefix, tmp_path):
     source = (ROOT / "docs/c-api.md").read_text().split("```c\n")[1].split("```")[0]
     (tmp_path / "digit.c").write_text(source)

@@ -23,7 +23,7 @@ from harness.clients import PROTOCOLS, Client, connect, own_channel, post, read_
 from harness.daemon import PATIENCE_SECONDS
 from harness.oracle import assert_agree
 from harness.small_models import FEATURES, rows
-from harness.usage import peak_memory
+from harness.usage import assert_peak_memory_under
 from harness.wire import field
 
 INFER = "/inference.GRPCInferenceService/ModelInfer"
@@ -112,7 +112,7 @@ def test_a_grpc_flood_stays_within_memory(wide_daemon):
     assert statuses.total() == 500
     assert statuses.pop("0 ") > 0
     assert all(re.match(r"14 .*\(--[a-z-]+\)", refusal) for refusal in statuses), statuses
-    assert peak_memory(wide_daemon) < 600e6
+    assert_peak_memory_under(wide_daemon, 600e6)
     assert wide_daemon.metrics().total("predictd_refusals_total") == statuses.total() > 0
 
 
@@ -129,7 +129,7 @@ def test_an_http_flood_stays_within_memory(wide_daemon):
         ]
         watch_health_until(wide_daemon, lambda: all(call.done() for call in calls))
     assert {call.result()[0] for call in calls} == {200, 503}
-    assert peak_memory(wide_daemon) < 600e6
+    assert_peak_memory_under(wide_daemon, 600e6)
 
 
 def test_a_burst_of_small_requests_is_not_refused_after_a_large_one(serve):
@@ -182,7 +182,7 @@ def test_empty_fields_are_counted_before_they_take_memory(serve):
             assert "fields" in call.details()
         in_a_group = infer.future(b"\x7b" + unknown + b"\x7c")
         assert in_a_group.code().name == "INVALID_ARGUMENT"
-        assert peak_memory(daemon) < 200e6
+        assert_peak_memory_under(daemon, 200e6)
 
 
 def test_the_numbers_of_a_list_may_be_a_field_each(serve):

@@ -13,6 +13,7 @@ from tritonclient.utils import InferenceServerException
 
 from harness import Daemon, small_models
 from harness.calls import Call, blocked
+from harness.sanitizers import measures_memory
 from harness.versions import (
     FAST_POLL,
     PARAMS,
@@ -295,6 +296,7 @@ def resident_mib(daemon):
     return int(re.findall(r"RssAnon:\s*(\d+)", status)[0]) // 1024
 
 
+@measures_memory
 def test_the_memory_of_an_old_version_returns(root, net):
     with Daemon(root, *FAST_POLL) as daemon:
         factor_of(daemon)
@@ -309,6 +311,7 @@ def test_the_memory_of_an_old_version_returns(root, net):
             daemon.wait_for(lambda: resident_mib(daemon) < small + 12, "the memory to return")
 
 
+@measures_memory
 def test_weights_that_malloc_would_keep_return_too(root):
     """Each is too small for a mapping of its own, and they lie at the end of a thread's heap."""
     x, weights = mx.sym.var("data"), {}

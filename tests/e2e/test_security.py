@@ -15,10 +15,11 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from tritonclient.grpc import service_pb2
 from tritonclient.utils import InferenceServerException
 
-from harness import BUILD, PREDICTD, Daemon, small_models
+from harness import PREDICTD, Daemon, small_models
 from harness.clients import PROTOCOLS, Client, connect, post, read_response
 from harness.daemon import PATIENCE_SECONDS, daemon_environment
 from harness.oracle import assert_agree
+from harness.paths import INSTALLED
 from harness.small_models import CLASSES, FEATURES, rows
 
 SERVICE = "inference.GRPCInferenceService"
@@ -235,7 +236,7 @@ def test_an_empty_path_does_not_turn_tokens_off(repository):
 
 @pytest.fixture(scope="module")
 def grpcurl():
-    program = shutil.which("grpcurl", path=BUILD / "grpcurl" / "bin") or shutil.which("grpcurl")
+    program = shutil.which("grpcurl", path=INSTALLED / "grpcurl" / "bin") or shutil.which("grpcurl")
     if not program:
         reason = "no grpcurl; ./dev test installs it if micromamba is on the PATH"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

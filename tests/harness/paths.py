@@ -6,6 +6,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 BUILD = ROOT / os.environ.get("PREDICTD_BUILD_DIR", "build")
+# What ./dev has installed or fetched, which every build shares.
+INSTALLED = ROOT / "build"
 PREDICTD = BUILD / "bin" / "predictd"
 PREDICTCTL = BUILD / "bin" / "predictctl"
 

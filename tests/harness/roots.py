@@ -6,10 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness.paths import BUILD, ROOT
+from harness.paths import INSTALLED, ROOT
 from harness.tools import output_of
 
-ROOTS = BUILD / "roots"
+ROOTS = INSTALLED / "roots"
 
 # Where the compiler cache and the authorities that this machine's pip trusts are mounted.
 CCACHE = "/run/ccache"

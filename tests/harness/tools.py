@@ -9,12 +9,12 @@ from typing import Any, NoReturn
 
 import pytest
 
-from harness.paths import BUILD
+from harness.paths import INSTALLED
 
 _FOLDERS = [
-    BUILD / "prometheus/usr/bin",
-    BUILD / "haproxy/usr/sbin",
-    BUILD / "cluster-tools/bin",
+    INSTALLED / "prometheus/usr/bin",
+    INSTALLED / "haproxy/usr/sbin",
+    INSTALLED / "cluster-tools/bin",
     Path(sys.executable).parent,
 ]
 

@@ -14,7 +14,7 @@ from onnx import TensorProto, numpy_helper
 from onnx.backend.test.runner import Runner
 from onnx.reference import ReferenceEvaluator
 
-from harness.paths import BUILD
+from harness.paths import INSTALLED
 
 _PLAIN_TYPES = {
     TensorProto.DataType.Value(name)
@@ -84,7 +84,7 @@ def _convert(test: Any) -> Case:
 @functools.cache
 def all_cases() -> list[Case]:
     """Generating them takes seconds, so they are kept in the build folder."""
-    kept = BUILD / f"onnx-{onnx.__version__}-node-cases.pickle"
+    kept = INSTALLED / f"onnx-{onnx.__version__}-node-cases.pickle"
     if kept.is_file() and kept.stat().st_mtime > os.stat(__file__).st_mtime:
         return list(pickle.loads(kept.read_bytes()))
     from onnx.backend.test.case.node import collect_testcases

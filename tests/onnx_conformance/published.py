@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.paths import BUILD
+from harness.paths import INSTALLED
 
-FOLDER = BUILD / "onnx-models"
+FOLDER = INSTALLED / "onnx-models"
 
 
 def _give_up(reason: str) -> None:

@@ -10,6 +10,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from tritonclient.utils import InferenceServerException
 
+from harness.sanitizers import measures_memory
 from onnx_conformance.graphs import floats, int64, parse
 from onnx_conformance.serving import Server, assert_close, message_of
 
@@ -291,6 +292,7 @@ def test_model_and_data_may_both_be_links_into_a_cache(server: Server, tmp_path:
         assert_close(server.daemon.infer(server.load(folder), X), PRODUCT)
 
 
+@measures_memory
 def test_loading_takes_little_more_memory_than_the_weights(tmp_path: Path):
     table = np.ones((1 << 15, 1 << 10), np.float32)
     model = parse("lookup (int64[N] x) => (float[N, 1024] y) { y = Gather (table, x) }")

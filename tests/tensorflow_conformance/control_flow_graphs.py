@@ -7,6 +7,7 @@ folder gets `runs.json`: a list of inputs, each with its outputs, or with null f
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -341,12 +342,17 @@ def record(session, outputs):
     return runs
 
 
-def write(root, program, style):
+def build(program: Any, style: str) -> tuple[Any, dict[str, Any]]:
     (v1.disable_control_flow_v2 if style == "frames" else v1.enable_control_flow_v2)()
     with tf.Graph().as_default() as graph:
         x, n = v1.placeholder(tf.float32, [None, 2], "x"), v1.placeholder(tf.int32, [], "n")
         results = tf.nest.flatten(program(x, n))
         outputs = {f"y{i}": tf.identity(result, f"y{i}") for i, result in enumerate(results)}
+    return graph, outputs
+
+
+def write(root, program, style):
+    graph, outputs = build(program, style)
     with v1.Session(graph=graph) as session:
         runs = record(session, outputs)
     forms = {style: graph.as_graph_def(), f"{style}_optimised": optimised(graph, outputs)}

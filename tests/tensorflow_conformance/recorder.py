@@ -125,7 +125,7 @@ def _fetch(graph: Any, dtypes: list[Any]) -> None:
         _add(graph.node, f"y{index}", "Identity", [source], {"T": dtype})
 
 
-def _graph_of_node(case: Node, in_function: bool) -> tuple[Any, Feeds]:
+def graph_of_node(case: Node, in_function: bool) -> tuple[Any, Feeds]:
     graph = v1.GraphDef(versions={"producer": tf.version.GRAPH_DEF_VERSION})
     definition = REGISTRY[case.op]
     # TensorFlow refuses a removed operator in a graph of today.
@@ -254,9 +254,9 @@ def main(folder: Path, modules: list[str]) -> None:
         if isinstance(case, Program):
             _record(folder, name, case, *_graph_of_program(case))
             continue
-        _record(folder, name, case, *_graph_of_node(case, in_function=False))
+        _record(folder, name, case, *graph_of_node(case, in_function=False))
         if name.endswith("-0"):
-            _record(folder, f"{name}-called", case, *_graph_of_node(case, in_function=True))
+            _record(folder, f"{name}-called", case, *graph_of_node(case, in_function=True))
     registry = {name: _describe(definition) for name, definition in REGISTRY.items()}
     (folder / "registry.json").write_text(json.dumps(registry, default=str))
 

@@ -15,10 +15,10 @@ import pytest
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from harness.daemon import PATIENCE_SECONDS, Daemon
-from harness.paths import BUILD, ROOT
+from harness.paths import INSTALLED, ROOT
 from tensorflow_conformance.case import Case
 
-PYTHON = BUILD / "frameworks-venv" / "bin" / "python"
+PYTHON = INSTALLED / "frameworks-venv" / "bin" / "python"
 Arrays = dict[str, np.ndarray]
 
 

@@ -7,7 +7,7 @@ find_library(DNNL_LIBRARY dnnl REQUIRED)
 predictd_library(predictd_cpu
   SOURCES
     blocks.cc boxes.cc compile_steps.cc constants.cc conv.cc cpu_device.cc elementwise.cc
-    executable.cc gather.cc interruption.cc kernel.cc line_math.cc matmul.cc movement.cc
+    executable.cc fences.cc gather.cc interruption.cc kernel.cc line_math.cc matmul.cc movement.cc
     normalize.cc onednn.cc optimize.cc pool.cc pool_loops.cc process.cc recurrence.cc reduce.cc
     run_steps.cc sampling.cc sort.cc strided.cc team.cc threads.cc vector_math.cc widened.cc
     workload.cc

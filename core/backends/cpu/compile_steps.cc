@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/backends/cpu/constants.h"
+#include "core/backends/cpu/fences.h"
 #include "core/backends/cpu/products/attention.h"
 #include "core/backends/cpu/products/depthwise.h"
 #include "core/backends/cpu/step_list.h"
@@ -57,6 +58,7 @@ class Compiler {
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (!NeedsKernel(graph_[id])) continue;
       PD_ASSIGN_OR_RETURN(list.steps.emplace_back(), MakeStep(id));
+      FenceIn(graph_, graph_[id], list.threads, list.steps.back());
     }
     for (const NodeId id : graph_.outputs) {
       PD_ASSIGN_OR_RETURN(const StepList::Operand source, Resolve(id, /*is_weights=*/false));

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/backends/cpu/fences.h"
 #include "core/backends/cpu/interruption.h"
 #include "core/backends/cpu/step_list.h"
 #include "core/backends/cpu/threads.h"
@@ -39,21 +40,29 @@ absl::Status RunStep(const StepList& list, const StepList::Step& step, const Ste
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::Status StepList::Run(const Frame& frame, const Workspace::StepTimer& timer) const {
-  const ThreadCountScope team(threads);
+absl::Status RunSteps(const StepList& list, const StepList::Frame& frame,
+                      const Workspace::StepTimer& timer) {
+  const ThreadCountScope team(list.threads);
   const FlushDenormalsScope flush;
-  for (auto step = steps.begin(); step != steps.end();) {
+  const ClosedArena closed(frame.arena, list.arena_bytes());
+  const auto end = list.steps.end();
+  for (auto step = list.steps.begin(); step != end;) {
     const bool calls_library = step->kernel.calls_library;
     absl::Status status;
     (calls_library ? WithTeamLentToLibrary : WithTeamStandingBy)([&] {
-      while (status.ok() && step != steps.end() && step->kernel.calls_library == calls_library) {
-        status = RunStep(*this, *step++, frame, timer);
+      while (status.ok() && step != end && step->kernel.calls_library == calls_library) {
+        status = RunStep(list, *step++, frame, timer);
       }
     });
     PD_RETURN_IF_ERROR(status);
   }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status StepList::Run(const Frame& frame, const Workspace::StepTimer& timer) const {
+  PD_RETURN_IF_ERROR(RunSteps(*this, frame, timer));
   // An output that is an input, a constant or another output has not been written yet.
   for (size_t index = 0; index < outputs.size(); ++index) {
     const std::byte* source = Readable(frame, outputs[index].source);

@@ -41,7 +41,7 @@ HWY_INLINE void Pin([[maybe_unused]] Vec& sum) {
 // Also takes the line from another core that holds it, which may be hundreds of nanoseconds away.
 HWY_INLINE void PrefetchToWrite(const float* address) {
 #if HWY_ARCH_X86
-  asm("prefetchw %a0" : : "p"(address));
+  asm("prefetchw %0" : : "m"(*address));
 #else
   __builtin_prefetch(address, 1);
 #endif

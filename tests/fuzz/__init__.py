@@ -1,0 +1,1 @@
+"""Fuzzes the readers of files and requests: see docs/reliability.md."""
