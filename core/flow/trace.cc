@@ -133,7 +133,13 @@ std::optional<Tensor> Trace::Find(Value value) {
     // A trace that starts at this formula will count this among its questions.
     replay_.answers.push_back(answered->second);
   }
-  return answered_.insert_or_assign(value.id(), replay_.answers[next_answer_++]).first->second;
+  const Tensor& answer = replay_.answers[next_answer_++];
+  if (answer.type() != value.type()) {
+    builder_.Fail(absl::InternalError(Text("it asked for ", answer.type(),
+                                           " when it was first lowered, then for ", value.type())));
+    return std::nullopt;
+  }
+  return answered_.insert_or_assign(value.id(), answer).first->second;
 }
 
 Value Trace::Keep(Value value) {

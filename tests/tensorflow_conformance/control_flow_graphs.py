@@ -43,6 +43,11 @@ def branch_guards_an_error(x, n):
     return tf.cond(fits, lambda: tf.gather(x, n), lambda: tf.constant([9.0, 9.0]))
 
 
+def bounds_that_are_partly_data(x, n):
+    column = tf.abs(n) % 2
+    return x[1:, column:], x[:n, :1], x[0, :column], tf.slice(x, [1, column], [-1, -1])
+
+
 def many_branches(x, n):
     return tf.switch_case(n, [lambda: x + 1, lambda: x * x, lambda: -x, lambda: x[::-1]])
 
@@ -282,6 +287,7 @@ IN_EVERY_STYLE = [
     nested_branches,
     one_predicate_twice,
     branch_guards_an_error,
+    bounds_that_are_partly_data,
     many_branches,
     nested_loops,
     loop_in_branch_in_loop,

@@ -20,19 +20,29 @@ Value EntryOfPacked(Value vector, int index) {
   return Reshape(part(node.inputs[index]), {});
 }
 
+// A formula that asks for data goes on in another graph, where it cannot see what a vector was
+// packed from. It must ask the same there, so it must not look in this one either.
+enum class Packing : bool { kHidden, kSeen };
+
 // The entries of a vector of integers. Those that are constants become literals, all at one asking.
-std::vector<Value> Bounds(const Call& call, Value vector, int count, std::string_view role) {
+std::vector<Value> Bounds(const Call& call, Value vector, int count, std::string_view role,
+                          Packing packing) {
   RequireShape(call, vector, {count}, role);
   std::vector<Value> bounds;
   if (vector.node().is_constant()) {
     for (const int64_t bound : call.KnownInts(vector)) {
       bounds.push_back(Integers(call.builder(), {bound}));
     }
-  } else {
-    for (int index = 0; index < count; ++index) bounds.push_back(EntryOfPacked(vector, index));
+    return bounds;
+  }
+  for (int index = 0; index < count; ++index) {
+    bounds.push_back(packing == Packing::kSeen ? EntryOfPacked(vector, index)
+                                               : Entry(vector, 0, index));
   }
   return bounds;
 }
+
+bool IsData(const std::optional<Value>& bound) { return bound && !bound->node().is_constant(); }
 
 // `count` entries of `axis` from `begin`, which may be data.
 Value Window(const Call& call, Value x, int axis, Value begin, int64_t count) {
@@ -48,8 +58,12 @@ Value Window(const Call& call, Value x, int axis, Value begin, int64_t count) {
 
 Value SliceOp(const Call& call) {
   Value x = call[0];
-  const std::vector<Value> begins = Bounds(call, call[1], x.rank(), "'begin'");
+  std::vector<Value> begins = Bounds(call, call[1], x.rank(), "'begin'", Packing::kSeen);
   const Shape sizes = KnownVector(call, call[2], "sizes", x.rank());
+  const auto needs_data = [&](int64_t axis) { return sizes[axis] == -1 && IsData(begins[axis]); };
+  if (std::ranges::any_of(AxisRange(0, x.rank()), needs_data)) {
+    begins = Bounds(call, call[1], x.rank(), "'begin'", Packing::kHidden);
+  }
   for (int axis = 0; axis < sizes.rank(); ++axis) {
     const int64_t whole = x.dim(axis);
     const int64_t size = sizes[axis] != -1
@@ -80,11 +94,27 @@ class Subscripts {
 
   // The bounds and steps are inputs 1 to 3.
   Value Of(const Call& call, Value x) const {
+    Indexed indexed = Index(call, x, Packing::kSeen);
+    const auto needs_data = [](const flow::AxisSlice& range) {
+      return IsData(range.begin) || IsData(range.end);
+    };
+    if (std::ranges::any_of(indexed.ranges, needs_data)) indexed = Index(call, x, Packing::kHidden);
+    return flow::StridedSlice(call, indexed.x, indexed.ranges);
+  }
+
+ private:
+  // After the single indices and the new axes, with the ranges that are still to be taken.
+  struct Indexed {
+    Value x;
+    std::vector<flow::AxisSlice> ranges;
+  };
+
+  Indexed Index(const Call& call, Value x, Packing packing) const {
     const Shape steps = KnownVector(call, call[3], "strides");
     const int count = steps.rank();
     call.Require(count <= kMaxRank, "expected at most ", kMaxRank, " subscripts, found ", count);
-    const std::vector<Value> begins = Bounds(call, call[1], count, "'begin'");
-    const std::vector<Value> ends = Bounds(call, call[2], count, "'end'");
+    const std::vector<Value> begins = Bounds(call, call[1], count, "'begin'", packing);
+    const std::vector<Value> ends = Bounds(call, call[2], count, "'end'", packing);
     const int named = count - std::popcount((ellipsis_ | new_axis_) & ((uint64_t{1} << count) - 1));
     const int unnamed = x.rank() - named;
     call.Require(unnamed >= 0, "found ", named, " subscripts for ", x.shape());
@@ -106,10 +136,9 @@ class Subscripts {
         if (range.begin || range.end || range.step != 1) ranges.push_back(range);
       }
     }
-    return flow::StridedSlice(call, x, ranges);
+    return {x, std::move(ranges)};
   }
 
- private:
   static bool Has(uint64_t mask, int bit) { return (mask >> bit & 1) != 0; }
 
   static Value Pick(const Call& call, Value x, int axis, Value index) {
