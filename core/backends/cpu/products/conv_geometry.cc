@@ -1,5 +1,7 @@
 #include "core/backends/cpu/products/conv_geometry.h"
 
+#include "core/backends/cpu/threads.h"
+
 namespace predictd::cpu {
 
 std::optional<ConvGeometry> ConvGeometry::Of(const KernelRequest& request) {
@@ -39,7 +41,10 @@ bool ConvGeometry::CanCopyLines(int64_t floats_per_pixel) const {
   constexpr int64_t kLines = 5;
   constexpr double kMaxFloats = 2 << 20;
   const auto lines = static_cast<double>(y.Reach(std::min(kLines, images * y.output)));
-  return lines * static_cast<double>(x.Reach(x.output)) * floats_per_pixel <= kMaxFloats;
+  const double floats = lines * static_cast<double>(x.Reach(x.output)) * floats_per_pixel;
+  // Each thread has its own copy. Unless they are small, together they may only match the input.
+  const auto input = static_cast<double>(images * channels * input_pixels());
+  return floats <= std::clamp(input / ThreadCount(), kMaxFloats / 4, kMaxFloats);
 }
 
 void ConvGeometry::CopyPaddedLine(const float* plane, int64_t line, float* to) const {

@@ -8,6 +8,7 @@
 
 #include "core/backends/cpu/constants.h"
 #include "core/backends/cpu/cpu_device.h"
+#include "core/backends/cpu/fences.h"
 #include "core/backends/cpu/optimize.h"
 #include "core/backends/cpu/products/winograd.h"
 #include "core/backends/cpu/step_list.h"
@@ -194,10 +195,11 @@ TEST(Products, WinogradWithBothTiles) {
       const cpu::ThreadCountScope team(threads);
       LastLayer last(graph);
       cpu::StepList list = Must(cpu::StepList::Compile(graph, threads, last.cache, {}));
-      cpu::Kernel& kernel = list.steps.rbegin()[1].kernel;
+      cpu::StepList::Step& step = list.steps.rbegin()[1];
       for (const int tile : {2, 4}) {
-        kernel = Must(cpu::WinogradKernel(last.geometry(), tile, last.request));
-        list.thread_bytes = kernel.thread_bytes;
+        step.kernel = Must(cpu::WinogradKernel(last.geometry(), tile, last.request));
+        cpu::FenceIn(graph, last.request.node, threads, step);
+        list.thread_bytes = step.kernel.thread_bytes;
         EXPECT_TRUE(TensorsAgree(RunGuarded(list, sketch.inputs())[0], expected, 1e-5)) << tile;
       }
     });
