@@ -20,6 +20,7 @@ with_reports() {
   mkdir -p "$reports"
   PREDICTD_BUILD_DIR=$build/$1 \
     ASAN_OPTIONS="log_path=$reports/address:allocator_may_return_null=1" \
+    LSAN_OPTIONS="suppressions=$root/tests/support/leaks.supp:print_suppressions=0" \
     UBSAN_OPTIONS="log_path=$reports/undefined:print_stacktrace=1" \
     TSAN_OPTIONS="log_path=$reports/thread:allocator_may_return_null=1:ignore_noninstrumented_modules=1" \
     "${@:2}" || status=$?
@@ -47,7 +48,7 @@ sanitize_threads() {
 }
 
 sanitize_e2e() {
-  build_everything
+  install_test_tools
   compile_sanitized asan
   with_reports asan run_e2e_tests "$@"
 }

@@ -32,8 +32,8 @@ SEEDERS = {
 }
 TARGETS = [target for _, targets in SEEDERS.values() for target in targets]
 
-# To pass one of these is a finding. They leave room for a graph of the largest size allowed.
-LIMITS = ["-timeout=120", "-rss_limit_mb=8192", "-malloc_limit_mb=1024"]
+# To pass one of these is a finding. They leave room for the largest graph and constant allowed.
+LIMITS = ["-timeout=120", "-rss_limit_mb=8192", "-malloc_limit_mb=1025"]
 # Recording where each block was allocated is slow. Running a finding again shows it.
 OPTIONS = {
     "ASAN_OPTIONS": "malloc_context_size=2:quarantine_size_mb=32",

@@ -110,8 +110,11 @@ absl::StatusOr<Tensor> Reader::ReadTensor(const wire::Tensor& stored) {
   const bool is_bits = type.dtype == DType::kFloat16 || type.dtype == DType::kBfloat16;
   ConvertElements(list.dtype, list.data, is_bits ? DType::kUint16 : type.dtype, bytes.data(),
                   given);
-  const size_t period = parts * SizeOf(type.dtype);
-  for (size_t at = given_bytes; at < bytes.size(); ++at) bytes[at] = bytes[at - period];
+  // Each copy doubles the run of the last value.
+  const std::span<std::byte> run = bytes.subspan(given_bytes - parts * SizeOf(type.dtype));
+  for (size_t done = parts * SizeOf(type.dtype); done < run.size(); done *= 2) {
+    std::copy_n(run.begin(), std::min(done, run.size() - done), &run[done]);
+  }
   return tensor;
 }
 

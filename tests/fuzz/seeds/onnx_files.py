@@ -17,15 +17,15 @@ from . import write
 CASES_OF_EACH = 4
 
 
-def with_inputs(source: onnx.ModelProto, inputs: Mapping[str, Any]) -> bytes:
-    """Declares their shapes, and stores the few numbers that may be sizes, axes or scales."""
+def with_inputs(source: onnx.ModelProto, inputs: Mapping[str, Any], stored: int = 9) -> bytes:
+    """Declares their shapes, and stores numbers that are few enough to be sizes or scales."""
     model = onnx.ModelProto.FromString(source.SerializeToString())
     graph = model.graph
     for slot, declared in enumerate(list(graph.input)):
         array = inputs.get(declared.name)
         if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
             continue
-        if slot > 0 and array.size <= 8:
+        if slot > 0 and array.size < stored:
             graph.initializer.append(onnx.numpy_helper.from_array(array, declared.name))
             graph.input.remove(declared)
         else:
@@ -76,7 +76,9 @@ def models() -> Iterator[bytes]:
     for standard in all_cases():
         counts[operators := frozenset(standard.operators)] += 1
         if counts[operators] <= CASES_OF_EACH and "expanded" not in standard.name:
-            yield with_inputs(onnx.ModelProto.FromString(standard.model), standard.inputs)
+            model = onnx.ModelProto.FromString(standard.model)
+            # With sizes that are data, the graph runs in stages.
+            yield from (with_inputs(model, standard.inputs, stored) for stored in (0, 9))
 
 
 if __name__ == "__main__":

@@ -24,11 +24,16 @@ QUANTIZATIONS: list[dict[str, Any]] = [
 ]
 
 
-def with_inputs(graph: Any, feeds: Mapping[str, NDArray[Any]]) -> Any:
-    """Declares their shapes, and stores the few integers that may be sizes or axes."""
+def with_inputs(graph: Any, feeds: Mapping[str, NDArray[Any]], stored: int = 9) -> Any:
+    """Declares their shapes, and stores integers that are few enough to be sizes or axes."""
     for node in graph.node:
         array = feeds.get(node.name)
-        if array is not None and node.name != "x0" and array.dtype.kind == "i" and array.size <= 8:
+        if (
+            array is not None
+            and node.name != "x0"
+            and array.dtype.kind == "i"
+            and array.size < stored
+        ):
             node.op = "Const"
             del node.attr["shape"]
             node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(array))
@@ -42,6 +47,8 @@ def graphs() -> Iterator[Any]:
         if isinstance(case, Node) and case.error is None:
             in_function = number % 8 == 0 and name.endswith("-0")
             yield with_inputs(*graph_of_node(case, in_function))
+            if number % 2:  # With sizes that are data, the graph runs in stages.
+                yield with_inputs(*graph_of_node(case, in_function), stored=0)
     styles = {"frames": flow.IN_FRAMES, "functional": flow.IN_ONE_STYLE}
     for style, programs in styles.items():
         for program in flow.IN_EVERY_STYLE + programs:
