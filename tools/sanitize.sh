@@ -24,8 +24,8 @@ with_reports() {
     UBSAN_OPTIONS="log_path=$reports/undefined:print_stacktrace=1" \
     TSAN_OPTIONS="log_path=$reports/thread:allocator_may_return_null=1:ignore_noninstrumented_modules=1" \
     "${@:2}" || status=$?
-  # A warning, such as that an allocation failed, has no summary.
-  if grep -rlZ '^SUMMARY' "$reports" | xargs -0 --no-run-if-empty cat | grep . >&2; then
+  # Some tests ask for too much memory on purpose.
+  if grep -rhv -e '^$' -e 'Sanitizer failed to allocate' "$reports" >&2; then
     echo "dev: the sanitizers' reports are in ${reports#"$root"/}" >&2
     return 1
   fi
@@ -37,12 +37,12 @@ sanitize_unit() {
   with_reports asan ctest --test-dir "$build/asan" --output-on-failure --parallel "$(nproc)" "$@"
 }
 
-# Of the engine's tests, those with more than one thread.
 sanitize_threads() {
   local programs=$build/tsan/tests/bin
   compile_sanitized tsan engine_test c_api_test server_test
-  with_reports tsan "$programs/engine_test" --gtest_brief "$@" \
-    --gtest_filter='*PredictorContract*:PlanCache*:Properties.*:Team.*:GpuRunning.*'
+  # The simulated GPU's arithmetic is slow, and has one thread.
+  with_reports tsan "$programs/engine_test" --gtest_brief \
+    --gtest_filter='-*GpuOp.*:*GpuPrecision.*:GpuAnswers.*:GpuPasses*' "$@"
   with_reports tsan "$programs/c_api_test" --gtest_brief "$@"
   with_reports tsan "$programs/server_test" --gtest_brief "$@"
 }

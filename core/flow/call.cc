@@ -7,6 +7,10 @@ namespace {
 
 template <typename List>
 List ElementsAs(const Call& call, Value value, DType dtype) {
+  // These are sizes, at most one for each output. They are widened outside every limit on memory.
+  constexpr int64_t kMaxElements = 1 << 21;
+  call.Require(value.shape().elements() <= kMaxElements, "expected at most ", kMaxElements,
+               " sizes, found ", value.type());
   const absl::StatusOr<Tensor> converted = Convert(call.Known(value), dtype);
   if (!converted.ok()) call.Fail(converted.status());
   const auto elements = converted->values<typename List::value_type>();

@@ -22,6 +22,10 @@ std::string DescribeCall(const Step& step, std::span<const std::optional<Value>>
               inputs.size() > kMaxInputsListed ? ", ..." : "");
 }
 
+absl::Status AskedDifferently() {
+  return absl::InternalError("it asked for other data when it was lowered again");
+}
+
 }  // namespace
 
 absl::StatusOr<bool> IsTrue(const Tensor& condition) {
@@ -108,6 +112,11 @@ absl::Status Trace::TakeFormula(const Step& step) {
                  " outputs, found ", step.outputs.size());
     call.Require(std::ranges::all_of(results, [](Value value) { return value.id() < kMaxNodes; }),
                  "the model unrolls into more than the limit of ", kMaxNodes, " operations");
+    for (const Value result : results) tables_.ChargeUpTo(result);
+    call.Require(builder_.ok());
+    if (next_answer_ < replay_.answers.size() || next_kept_ < replay_.kept.size()) {
+      call.Fail(AskedDifferently());
+    }
   } catch (const Call::Abandoned&) {
     return WithContext(builder_.status(), DescribeCall(step, inputs));  // OK for a question.
   }
@@ -135,8 +144,7 @@ std::optional<Tensor> Trace::Find(Value value) {
   }
   const Tensor& answer = replay_.answers[next_answer_++];
   if (answer.type() != value.type()) {
-    builder_.Fail(absl::InternalError(Text("it asked for ", answer.type(),
-                                           " when it was first lowered, then for ", value.type())));
+    builder_.Fail(AskedDifferently());
     return std::nullopt;
   }
   return answered_.insert_or_assign(value.id(), answer).first->second;
@@ -145,7 +153,8 @@ std::optional<Tensor> Trace::Find(Value value) {
 Value Trace::Keep(Value value) {
   if (!builder_.ok() || value.node().is_constant()) return value;
   if (next_kept_ == replay_.kept.size()) replay_.kept.push_back(value);
-  return replay_.kept[next_kept_++];
+  const Value kept = replay_.kept[next_kept_++];
+  return kept.type() == value.type() ? kept : builder_.Fail(AskedDifferently());
 }
 
 }  // namespace predictd::flow

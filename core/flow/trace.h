@@ -10,10 +10,12 @@
 #include "absl/functional/function_ref.h"
 #include "core/flow/folding.h"
 #include "core/flow/route.h"
+#include "core/graph/table_budget.h"
 
 namespace predictd::flow {
 
-// What a formula has asked for in data so far, in the order in which it asked.
+// What a formula has asked for in data so far, in the order in which it asked. It must ask the same
+// when it is lowered again, so its questions may not depend on how its inputs were computed.
 struct Replay {
   std::vector<Tensor> answers;  // To `Call::Known`.
   std::vector<Value> kept;      // By `Call::Keep`.
@@ -59,6 +61,7 @@ class Trace final : private Elements {
   GraphBuilder& builder_;
   Reader read_;
   Folder folder_;
+  TableBudget tables_;
   std::map<Slot, Binding> written_;
   std::unordered_map<Slot, Value> imported_;
   std::unordered_map<NodeId, Tensor> answered_;  // Data whose elements an earlier formula was told.

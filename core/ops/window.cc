@@ -23,6 +23,7 @@ absl::StatusOr<Shape> Window::Places(const Shape& extent, const Shape& kernel) c
   const int axes = extent.rank();
   if (axes < 1 || axes > 3) return Invalid("expected 1 to 3 spatial axes, found ", axes);
   PD_RETURN_IF_ERROR(CheckSetting("kernel", kernel, axes, 1));
+  PD_RETURN_IF_ERROR(WithContext(Validate(kernel), "the kernel"));
   PD_RETURN_IF_ERROR(CheckSetting("stride", stride, axes, 1));
   PD_RETURN_IF_ERROR(CheckSetting("dilation", dilation, axes, 1));
   PD_RETURN_IF_ERROR(CheckSetting("padding", pad_before, axes, 0));

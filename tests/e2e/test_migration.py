@@ -14,6 +14,7 @@ from tritonclient.utils import InferenceServerException
 from harness import BUILD, ROOT, Daemon
 from harness.daemon import PATIENCE_SECONDS
 from harness.oracle import assert_agree
+from harness.sanitizers import loads_our_libraries
 
 PAGE = (ROOT / "docs/migrate-from-mxnet.md").read_text()
 SECTIONS = {text.partition("\n")[0]: text for text in re.split(r"^##? ", PAGE, flags=re.MULTILINE)}
@@ -72,6 +73,7 @@ def test_the_configuration_opens_one_inner_tensor(tmp_path):
             new["predict"]("digits", new["images"], "relu2_output")
 
 
+@loads_our_libraries
 def test_the_c_program_prints_the_same_with_either_library(tmp_path):
     (tmp_path / "embed.c").write_text(*blocks("A C program", "c"))
     for name, target in {"core": ROOT / "core", "examples": ROOT / "examples"}.items():

@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
 predictd_library(predictd_fuzz_targets
-  SOURCES arrays.cc config.cc grpc.cc models.cc rest.cc scratch.cc stage.cc targets.cc
+  SOURCES archives.cc arrays.cc config.cc grpc.cc models.cc rest.cc scratch.cc stage.cc targets.cc
   PRIVATE predictd_cpu predictd_daemon predictd_test_support nlohmann_json::nlohmann_json)
 target_compile_options(predictd_fuzz_targets PRIVATE -O0)
 target_precompile_headers(predictd_fuzz_targets REUSE_FROM predictd_test_headers)

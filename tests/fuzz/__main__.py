@@ -1,7 +1,7 @@
 """Fuzzes each target in turn, and exits with 1 if there is a finding.
 
 A target's corpus, findings and log are kept in build/asan/fuzz/TARGET, and the next run goes on
-from that corpus.
+from that corpus. The seeds are made again when build/asan/fuzz/seeds is removed.
 """
 
 import argparse
@@ -25,7 +25,7 @@ REGRESSIONS = Path(__file__).with_name("regressions")
 
 # Each module of seeds, with its environment and its targets.
 SEEDERS = {
-    "mxnet_files": ("venv", ["params", "numpy", "symbol"]),
+    "mxnet_files": ("venv", ["params", "numpy", "archive", "symbol"]),
     "onnx_files": ("onnx-venv", ["onnx"]),
     "tensorflow_files": ("frameworks-venv", ["graphdef", "tfjs"]),
     "requests": ("venv", ["config", "rest", "grpc"]),
@@ -64,14 +64,22 @@ def make_seeds(targets: list[str]) -> None:
 def fuzz(target: str, seconds: float) -> Outcome:
     """Starts the fuzzer again after a crash, so that one run finds all that it can."""
     corpus, findings, log = (FOLDER / target / name for name in ("corpus", "findings", "log"))
-    shutil.rmtree(findings, ignore_errors=True)
-    findings.mkdir(parents=True)
+    findings.mkdir(parents=True, exist_ok=True)
     corpus.mkdir(exist_ok=True)
+    for old in list(findings.iterdir()):  # Unless its fault is mended, it is found again at once.
+        old.rename(corpus / old.name)
     starts = [
         folder for folder in (corpus, SEEDS / target, REGRESSIONS / target) if folder.is_dir()
     ]
     flags = [f"--target={target}", f"-artifact_prefix={findings}/", "-print_final_stats=1"]
-    flags += [*LIMITS, "-max_len=20000", "-mutate_depth=2", "-reload=0", "-report_slow_units=120"]
+    flags += [
+        *LIMITS,
+        "--skim",
+        "-max_len=20000",
+        "-mutate_depth=2",
+        "-reload=0",
+        "-report_slow_units=120",
+    ]
     end = time.monotonic() + seconds
     with log.open("wb") as output, tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         environment = {**os.environ, **OPTIONS, "TMPDIR": scratch}

@@ -1,4 +1,5 @@
-// The functions that libFuzzer calls. Usage: fuzzer --target=NAME [libFuzzer's flags and files]
+// The functions that libFuzzer calls.
+// Usage: fuzzer --target=NAME [--verdicts] [--skim] [libFuzzer's flags and files]
 
 #include <algorithm>
 #include <chrono>
@@ -46,6 +47,7 @@ void ReadFlags(std::span<char* const> flags) {
   for (const char* flag : flags) {
     const auto [name, value] = Cut(flag, "=");
     if (name == "--target") target = FindTarget(value);
+    if (name == "--skim") SkimModels();
     if (name == "--verdicts") prints_verdicts = true;
     if (name == "-artifact_prefix") artifact_prefix = value;
   }
@@ -70,8 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   current_input = View(data, size);
   const absl::Status verdict = target->run(current_input);
   if (prints_verdicts) std::cerr << "verdict: " << Printable(verdict.ToString()) << '\n';
-  // A change to a model or a request that is refused is nearly always refused in the same way.
-  const bool leads_on = verdict.ok() || target->syntax == Syntax::kBinary;
+  const bool leads_on = verdict.ok() || !target->is_model;
   return leads_on && std::chrono::steady_clock::now() - start < kSlow ? kKeep : kDrop;
 }
 

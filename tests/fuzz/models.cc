@@ -17,6 +17,8 @@ namespace {
 constexpr size_t kMaxInputBytes = 64 << 10;
 constexpr CompileOptions kLimits{.max_scratch_bytes = 4 << 20, .max_loop_iterations = 16};
 
+bool skims = false;
+
 const std::shared_ptr<const Device>& Cpu() {
   static const std::shared_ptr<const Device> cpu = cpu::NewDevice({.threads = 1});
   return cpu;
@@ -106,9 +108,8 @@ void Describe(const ModelFiles& files, std::shared_ptr<const Model> model) {
 }
 
 absl::Status Exercise(const ModelFiles& files, size_t input_bytes) {
-  // Only now and then, since each takes as long as all the rest.
-  const bool describes = input_bytes % 4 == 0;
-  const bool differentiates = input_bytes % 4 == 1;
+  const bool describes = !skims || input_bytes % 4 == 0;
+  const bool differentiates = !skims || input_bytes % 4 == 1;
 
   absl::StatusOr<Program> program = LoadProgram(files);
   if (!program.ok()) {
@@ -126,6 +127,8 @@ absl::Status Exercise(const ModelFiles& files, size_t input_bytes) {
 }
 
 }  // namespace
+
+void SkimModels() { skims = true; }
 
 absl::Status RunSymbol(std::string_view json_and_params) {
   const auto [json, params] = Cut(json_and_params);

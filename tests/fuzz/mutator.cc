@@ -49,6 +49,14 @@ float Mutator::AwkwardFloat() {
   return kFloats[Below(std::size(kFloats))] * (OneIn(4) ? -1.0F : 1.0F);
 }
 
+// What is short may be an axis, and is then also repeated up to and past the limit on those.
+std::string Mutator::Repeated(std::string_view part) {
+  std::string copies(part);
+  if (part.size() > 12 || OneIn(2)) return copies;
+  for (size_t more = 26 + Below(8); more > 0; --more) copies += part;
+  return copies;
+}
+
 std::string Mutator::ChangeWord(std::string_view bytes) {
   const size_t size = OneIn(2) ? 4 : 8;
   if (bytes.size() < size) return mutate_bytes_(bytes);
@@ -89,7 +97,8 @@ std::string Mutator::ChangeText(std::string_view text) {
   const Part& part = parts[Below(parts.size())];
   const std::string_view whole = Whole(text, part);
   if (OneIn(2)) return Replaced(text, part.begin, part.end, mutate_bytes_(whole));
-  if (OneIn(2)) return Replaced(text, part.begin, part.begin, Text(whole, Separator(part)));
+  if (OneIn(2))
+    return Replaced(text, part.begin, part.begin, Repeated(Text(whole, Separator(part))));
   // With the separator on one of its sides.
   const bool is_first = part.begin == 0 || text[part.begin - 1] != Separator(part)[0];
   const bool is_last = !text.substr(part.end).starts_with(Separator(part));
@@ -127,7 +136,7 @@ std::string Mutator::ChangeMessage(std::string_view message) {
   const Part& part = parts[index];
   std::string field;
   if (OneIn(10)) {
-    field = Text(Whole(message, part), Whole(message, part));
+    field = Text(Whole(message, part), Repeated(Whole(message, part)));
   } else if (OneIn(10)) {
     field = "";
   } else if (part.content == Part::Content::kVarint) {

@@ -28,6 +28,7 @@ class Mutator {
   bool OneIn(size_t count) { return Below(count) == 0; }
   int64_t AwkwardInteger();
   float AwkwardFloat();
+  std::string Repeated(std::string_view part);
 
   std::string ChangeWord(std::string_view bytes);
   std::string ChangeNumeral(std::string_view text);

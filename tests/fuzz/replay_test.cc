@@ -1,8 +1,9 @@
 // Runs the inputs that once were findings. A target aborts on what it finds.
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <filesystem>
+#include <map>
 
 #include "core/base/file.h"
 #include "tests/fuzz/targets.h"
@@ -12,21 +13,35 @@
 namespace predictd::fuzz {
 namespace {
 
-// Each folder is named for a target, and each file for its fault and then for its verdict.
+// For each file of regressions/, whose folders are named for targets: part of its verdict.
+const std::map<std::string, std::string>& Verdicts() {
+  static const std::map<std::string, std::string> verdicts = {
+      {"graphdef/slice-with-packed-bounds", "OK"},
+      {"onnx/many-large-resizes", "tables that are made for the model's operators"},
+      {"onnx/shape-with-millions-of-axes", "expected at most 2097152 sizes"},
+      {"symbol/huge-hint-for-a-weight", "cannot reshape"},
+      {"symbol/many-heads-of-no-width", "is too large"},
+      {"symbol/pool-with-a-huge-kernel", "the kernel: shape"},
+      {"symbol/tile-with-33-axes", "a shape may have 32 axes"},
+  };
+  return verdicts;
+}
+
 TEST(Regressions, GetTheirVerdicts) {
   namespace fs = std::filesystem;
-  int count = 0;
-  for (const fs::path folder : fs::directory_iterator(test::SourcePath("tests/fuzz/regressions"))) {
-    const Target* target = FindTarget(folder.filename().native());
-    ASSERT_NE(target, nullptr) << folder;
-    for (const fs::path file : fs::directory_iterator(folder)) {
-      const absl::Status verdict = target->run(test::Must(ReadFile(file)));
-      EXPECT_EQ(file.extension(), verdict.ok() ? ".answered" : ".refused")
-          << file << ": " << verdict;
-      ++count;
-    }
+  const fs::path root = test::SourcePath("tests/fuzz/regressions");
+  size_t count = 0;
+  for (const fs::path file : fs::recursive_directory_iterator(root)) {
+    if (fs::is_directory(file)) continue;
+    const std::string name = file.lexically_relative(root);
+    const Target* target = FindTarget(Cut(name, "/").first);
+    ASSERT_TRUE(target != nullptr && Verdicts().contains(name)) << name;
+    EXPECT_THAT(target->run(test::Must(ReadFile(file))).ToString(),
+                testing::HasSubstr(Verdicts().at(name)))
+        << name;
+    ++count;
   }
-  EXPECT_GT(count, 0);
+  EXPECT_EQ(count, Verdicts().size());
 }
 
 }  // namespace

@@ -4,14 +4,21 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "absl/strings/match.h"
+
 namespace predictd::fuzz {
 
 std::span<const Target> Targets() {
   static constexpr Target kTargets[] = {
-      {"params", Syntax::kBinary, ReadParams},       {"numpy", Syntax::kBinary, ReadNumpy},
-      {"symbol", Syntax::kTextAndBinary, RunSymbol}, {"onnx", Syntax::kProtobuf, RunOnnx},
-      {"graphdef", Syntax::kProtobuf, RunGraphDef},  {"tfjs", Syntax::kTextAndBinary, RunTfjs},
-      {"config", Syntax::kText, ServeWithConfig},    {"rest", Syntax::kText, CallRest},
+      {"params", Syntax::kBinary, ReadParams},
+      {"numpy", Syntax::kBinary, ReadNumpy},
+      {"archive", Syntax::kBinary, LoadArchive},
+      {"symbol", Syntax::kTextAndBinary, RunSymbol, /*is_model=*/true},
+      {"onnx", Syntax::kProtobuf, RunOnnx, /*is_model=*/true},
+      {"graphdef", Syntax::kProtobuf, RunGraphDef, /*is_model=*/true},
+      {"tfjs", Syntax::kTextAndBinary, RunTfjs, /*is_model=*/true},
+      {"config", Syntax::kText, ServeWithConfig},
+      {"rest", Syntax::kText, CallRest},
       {"grpc", Syntax::kProtobuf, CallGrpc},
   };
   return kTargets;
@@ -33,6 +40,9 @@ absl::Status Checked(absl::Status status) {
   Require(!absl::IsInternal(status) && !absl::IsUnknown(status),
           Text("bad input is never an internal error: ", status.message()));
   Require(!status.message().empty(), "a refusal says why");
+  // That is what becomes of the exception for a negative count.
+  Require(!absl::EndsWith(status.message(), "out of memory"),
+          "a size is checked before it is allocated");
   return status;
 }
 

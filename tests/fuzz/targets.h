@@ -24,6 +24,9 @@ struct Target {
   Syntax syntax;
   // Gives the product's verdict on the input.
   absl::Status (*run)(std::string_view input);
+  // A change to a model that is refused is nearly always refused in the same way, so only those
+  // that are answered are mutated further.
+  bool is_model = false;
 };
 
 std::span<const Target> Targets();
@@ -35,7 +38,12 @@ const Target* FindTarget(std::string_view name);
 absl::Status ReadParams(std::string_view file);
 absl::Status ReadNumpy(std::string_view npy_or_npz);
 
-// Models, which are loaded, described, planned and run.
+// A zip or a tar of an MXNet model, which is found and loaded.
+absl::Status LoadArchive(std::string_view file);
+
+// Models, which are loaded, described, planned, run and differentiated. After `SkimModels` only one
+// in four is described, and another differentiated, since each takes as long as all the rest.
+void SkimModels();
 absl::Status RunSymbol(std::string_view json_and_params);
 absl::Status RunOnnx(std::string_view file);
 absl::Status RunGraphDef(std::string_view file);

@@ -80,6 +80,14 @@ std::vector<PartialShape> ShapesOf(const Weights& weights) {
   return shapes;
 }
 
+// Hints multiply sizes as lowering does, so they may only be given shapes that a tensor could have.
+bool IsPossible(const PartialShape& hint) {
+  if (!hint) return false;
+  Shape least = *hint;
+  std::ranges::replace(least, kOpen, 1);
+  return Validate(least).ok();
+}
+
 // A shape for each tensor that suits its consumers.
 std::vector<PartialShape> WantedShapes(const Network& network,
                                        const std::vector<PartialShape>& certain) {
@@ -96,7 +104,8 @@ std::vector<PartialShape> WantedShapes(const Network& network,
       if (!wanted || step.op->slot(slot).role != Slot::kData) continue;
       PartialShape& shape = shapes[step.inputs[slot]];
       // A layer that flattens asks for a matrix, but also takes the images that another needs.
-      if (!shape || shape->rank() <= wanted->rank()) shape = Merge(wanted, shape);
+      if (shape && shape->rank() > wanted->rank()) continue;
+      if (PartialShape merged = Merge(wanted, shape); IsPossible(merged)) shape = std::move(merged);
     }
   }
   return shapes;
@@ -145,7 +154,7 @@ std::vector<PartialShape> CertainShapes(const Network& network, std::vector<Part
       continue;
     }
     PartialShape shape = step.layer.hints.output(inputs);
-    if (shape && shape->size() <= kMaxRank) shapes[step.first_output] = std::move(shape);
+    if (IsPossible(shape)) shapes[step.first_output] = std::move(shape);
   }
   return shapes;
 }

@@ -6,6 +6,7 @@
 #include "core/frontends/mxnet/dtypes.h"
 #include "core/frontends/mxnet/metadata.h"
 #include "core/graph/formulas.h"
+#include "core/graph/table_budget.h"
 
 namespace predictd::mxnet {
 namespace {
@@ -102,8 +103,14 @@ absl::StatusOr<Graph> NetworkSegment::Lower(const Signature& signature) const {
   PD_RETURN_IF_ERROR(builder.status());
 
   std::vector<bool> stretchable(network_.tensor_count());
+  TableBudget tables;
   for (const Step& step : network_.steps) {
-    if (IsNeeded(step, needed)) PD_RETURN_IF_ERROR(LowerStep(step, builder, values, stretchable));
+    if (!IsNeeded(step, needed)) continue;
+    PD_RETURN_IF_ERROR(LowerStep(step, builder, values, stretchable));
+    for (TensorId id = step.first_output; id < step.end_output(); ++id) {
+      tables.ChargeUpTo(*values[id]);
+    }
+    if (!builder.ok()) return WithContext(builder.status(), Text("node ", Quoted(step.name)));
   }
 
   std::vector<Value> results;

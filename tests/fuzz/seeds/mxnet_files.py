@@ -1,18 +1,22 @@
-"""Params, NumPy's files and symbols."""
+"""Params, NumPy's files, symbols and archives."""
 
+import gzip
 import io
 import json
 import tempfile
+import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import mxnet as mx
 import numpy as np
 from numpy.typing import NDArray
 
 from conformance import test_control_flow, test_params
 from conformance.cases import OPERATORS, draw_cases
 from conformance.models import write_cases, write_checkpoint
+from e2e import test_model_archives as packed
 
 from . import write
 
@@ -59,8 +63,24 @@ def symbols(folder: Path) -> Iterator[bytes]:
         yield checkpoint(*files, example.requests[0])
 
 
+def archives(folder: Path) -> Iterator[bytes]:
+    """The tests' own, with a smaller model. Only a plain tar has no checksums over its members."""
+    symbol = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=2, no_bias=True, name="fc")
+    files = write_checkpoint(folder / "packed", symbol, {"fc_weight": np.ones((2, 3), np.float32)})
+    small = {packed.SYMBOL: files[0].read_bytes(), packed.PARAMS: files[1].read_bytes()}
+    as_tar: Any = packed.as_tar
+    as_zip: Any = packed.as_zip
+    for layout in (packed.SAGEMAKER, packed.MMS, packed.OLD_MMS):
+        members = {name: small.get(contents, contents) for name, contents in layout.items()}
+        yield (tar := as_tar(members, "w"))
+        yield gzip.compress(tar, mtime=0)
+        yield as_zip(members, zipfile.ZIP_STORED)
+        yield as_tar({"model_algo-1": as_zip(members)}, "w")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         write("params", params(Path(scratch)))
         write("numpy", numpy_files())
+        write("archive", archives(Path(scratch)))
         write("symbol", symbols(Path(scratch)))

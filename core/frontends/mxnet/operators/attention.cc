@@ -14,6 +14,10 @@ Value Part(Value x, int64_t heads, int64_t part, int64_t parts) {
     return x.builder().Fail(Invalid("expected [time, batch, a multiple of ", heads * parts,
                                     "] for ", heads, " heads, found ", x.shape()));
   }
+  // An empty axis is a multiple of any number.
+  if (absl::Status fits = Validate({x.dim(1), heads}); !fits.ok()) {
+    return x.builder().Fail(std::move(fits));
+  }
   const int64_t width = x.dim(2) / (heads * parts);
   const Value by_head = Reshape(x, {x.dim(0), x.dim(1) * heads, parts * width});
   return Transpose(Slice(by_head, 2, part * width, width), {1, 0, 2});

@@ -66,7 +66,8 @@ Layer OnesLike(Attributes& /*none*/) { return FillLike(1, std::nullopt); }
 
 Layer FullLike(Attributes& attributes) {
   attributes.Ignore({"ctx"});
-  return FillLike(attributes.Float("fill_value"), attributes.OptionalDType("dtype"));
+  const double value = attributes.Float("fill_value");
+  return FillLike(value, attributes.OptionalDType("dtype"));
 }
 
 // Each number comes `repeat` times. For integers, the start and the step are truncated first.
@@ -148,7 +149,8 @@ Layer Eye(Attributes& attributes) {
 
 Layer NumpyEye(Attributes& attributes) {
   const int64_t rows = attributes.Int("N");
-  return EyeLayer(rows, attributes.Int("M", rows), attributes.Int("k", 0), attributes);
+  const int64_t columns = attributes.Int("M", rows);
+  return EyeLayer(rows, columns, attributes.Int("k", 0), attributes);
 }
 
 Layer Identity(Attributes& attributes) {

@@ -96,8 +96,8 @@ Value Filters::Finish(const Call& in, int slot, Value y) const {
 }
 
 Shape Filters::Images(const PartialShape& weight) const {
-  const bool is_known =
-      IsComplete(weight) && layout.Fits(weight->rank()) && weight->front() % groups == 0;
+  const bool is_known = IsComplete(weight) && layout.Fits(weight->rank()) && weight->front() > 0 &&
+                        weight->front() % groups == 0;
   const int64_t channels = is_known ? layout.Channels(*weight) * groups : kOpen;
   return layout.Arrange(kOpen, channels, Shape(kernel.size(), kOpen));
 }

@@ -55,7 +55,8 @@ Layer PickLayer(int64_t axis, bool keep_dims, IndexMode mode) {
 Layer Pick(Attributes& attributes) {
   // None is refused.
   const int64_t axis = attributes.Has("axis") ? attributes.Int("axis") : attributes.Int("axis", -1);
-  return PickLayer(axis, attributes.Bool("keepdims", false),
+  const bool keeps_axis = attributes.Bool("keepdims", false);
+  return PickLayer(axis, keeps_axis,
                    ModeNamed(attributes.Choice("mode", {"clip", "wrap"}, "clip")));
 }
 
@@ -195,7 +196,9 @@ Layer DiagLayer(int64_t offset, int64_t row_axis, int64_t column_axis) {
 }
 
 Layer Diag(Attributes& attributes) {
-  return DiagLayer(attributes.Int("k", 0), attributes.Int("axis1", 0), attributes.Int("axis2", 1));
+  const int64_t offset = attributes.Int("k", 0);
+  const int64_t row_axis = attributes.Int("axis1", 0);
+  return DiagLayer(offset, row_axis, attributes.Int("axis2", 1));
 }
 
 Layer DiagFlat(Attributes& attributes) {

@@ -63,13 +63,14 @@ int64_t CountOr(Attributes& attributes, std::string_view key, int64_t fallback) 
 Layer PositionSensitivePooling(Attributes& attributes) {
   const int64_t bins = attributes.Count("pooled_size");
   const int64_t groups = CountOr(attributes, "group_size", bins);
+  const int64_t channels = attributes.Count("output_dim");
   return RegionLayer({.kind = RegionKind::kAverageOfPixels,
                       .bins_y = bins,
                       .bins_x = bins,
                       .scale = attributes.Float("spatial_scale"),
                       .groups_y = groups,
                       .groups_x = groups},
-                     attributes.Count("output_dim"));
+                     channels);
 }
 
 // The images of a batch, one above another, so that one list of points can reach them all.

@@ -265,8 +265,8 @@ Layer Repeat(Attributes& attributes) {
 Layer TileLayer(Attributes& attributes) {
   const Shape counts = attributes.Tuple("reps");
   return {.lower = [counts](const Call& in) {
-    const Value x = arrays::WithRank(in[0], counts.rank());
-    return Tile(x, arrays::Joined(Shape(x.rank() - counts.rank(), 1), counts));
+    const Shape ones(std::max(in[0].rank() - counts.rank(), 0), 1);
+    return Tile(arrays::WithRank(in[0], counts.rank()), arrays::Joined(ones, counts));
   }};
 }
 

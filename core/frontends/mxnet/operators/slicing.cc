@@ -131,7 +131,8 @@ Layer SliceAssign(Attributes& attributes) {
 }
 
 Layer SliceAssignScalar(Attributes& attributes) {
-  return AssignLayer(ReadRanges(attributes), attributes.Float("scalar", 0));
+  const std::vector<Range> ranges = ReadRanges(attributes);
+  return AssignLayer(ranges, attributes.Float("scalar", 0));
 }
 
 constexpr Slot kDataShapeLike[] = {{"data"}, {"shape_like"}};

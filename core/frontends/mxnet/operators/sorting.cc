@@ -108,7 +108,8 @@ Layer Sort(Attributes& attributes) {
 }
 
 Layer Argsort(Attributes& attributes) {
-  return IndicesLayer(ReadRanking(attributes, true), ReadIndexDType(attributes));
+  const Ranking ranking = ReadRanking(attributes, true);
+  return IndicesLayer(ranking, ReadIndexDType(attributes));
 }
 
 Layer TopK(Attributes& attributes) {
