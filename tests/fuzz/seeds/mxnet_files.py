@@ -66,7 +66,8 @@ def symbols(folder: Path) -> Iterator[bytes]:
 def archives(folder: Path) -> Iterator[bytes]:
     """The tests' own, with a smaller model. Only a plain tar has no checksums over its members."""
     symbol = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=2, no_bias=True, name="fc")
-    files = write_checkpoint(folder / "packed", symbol, {"fc_weight": np.ones((2, 3), np.float32)})
+    weights = {"fc_weight": np.ones((2, 3), np.float32)}
+    files = write_checkpoint(folder / "packed", json.loads(symbol.tojson()), weights)
     small = {packed.SYMBOL: files[0].read_bytes(), packed.PARAMS: files[1].read_bytes()}
     as_tar: Any = packed.as_tar
     as_zip: Any = packed.as_zip
