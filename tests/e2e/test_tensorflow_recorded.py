@@ -185,6 +185,11 @@ DETECTIONS = {
     "handtrack-ssd320-int8": [f"Identity{suffix}:0" for suffix in ("_4", "_1", "", "_2", "_3")],
 }
 
+# Its recorded input leaves bands silent, and it scales all bands by the logarithm of the quietest,
+# which is only rounding. TensorFlow's own plain kernels miss the record by 1.3 times our 1e-4.
+# tensorflow_conformance/test_graphs.py holds it to that on another input.
+TOLERANCES = {"basic-pitch": 2e-4}
+
 
 @pytest.mark.parametrize("model", REAL)
 def test_a_real_model_matches_its_runtime(real_daemon, model):
@@ -196,9 +201,8 @@ def test_a_real_model_matches_its_runtime(real_daemon, model):
         found = outputs[name]
         assert (found.dtype.name, list(found.shape)) == (recorded["dtype"], recorded["shape"])
         first = np.array(recorded["data"])
-        np.testing.assert_allclose(
-            found.ravel()[: first.size], first, 1e-4, 1e-4 * np.abs(first).max(), err_msg=name
-        )
+        margin = TOLERANCES.get(model, 1e-4) * np.abs(first).max()
+        np.testing.assert_allclose(found.ravel()[: first.size], first, 1e-4, margin, err_msg=name)
         wide = found.astype(np.float64)
         assert wide.sum() == pytest.approx(recorded["sum"], abs=1e-4 * recorded["abs_sum"]), name
         assert np.abs(wide).sum() == pytest.approx(recorded["abs_sum"], rel=1e-4), name

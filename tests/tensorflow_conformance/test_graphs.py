@@ -67,3 +67,13 @@ def test_the_advice_on_converting_works(tmp_path):
         for recurrent in ("saved_model", "keras", "h5"):
             [output] = daemon.client.get_model_metadata(recurrent).outputs
             assert output.shape == [-1, 2], recurrent
+
+
+def test_basic_pitch_agrees_with_tensorflow_on_noise(corpus, tmp_path):
+    """Unlike its recorded input, noise leaves no band silent, so rounding decides nothing."""
+    folder = corpus.parent / "tensorflow" / "real" / "basic-pitch"
+    run_tensorflow("noise_through_tfjs", folder, tmp_path / "run.npz")
+    expected = dict(np.load(tmp_path / "run.npz"))
+    x = expected.pop("x")
+    with Daemon(folder, "--allow-introspection") as daemon:
+        assert_close(daemon.infer("basic-pitch", {"input_2": x}, list(expected)), expected, 1e-4)
