@@ -17,6 +17,7 @@ namespace {
 const std::map<std::string, std::string>& Verdicts() {
   static const std::map<std::string, std::string> verdicts = {
       {"graphdef/slice-with-packed-bounds", "OK"},
+      {"grpc/product-of-31-axes", "OK"},
       {"onnx/many-large-resizes", "tables that are made for the model's operators"},
       {"onnx/shape-with-millions-of-axes", "expected at most 2097152 sizes"},
       {"symbol/huge-hint-for-a-weight", "cannot reshape"},
@@ -31,7 +32,7 @@ TEST(Regressions, GetTheirVerdicts) {
   namespace fs = std::filesystem;
   const fs::path root = test::SourcePath("tests/fuzz/regressions");
   size_t count = 0;
-  for (const fs::path file : fs::recursive_directory_iterator(root)) {
+  for (const fs::path& file : fs::recursive_directory_iterator(root)) {
     if (fs::is_directory(file)) continue;
     const std::string name = file.lexically_relative(root);
     const Target* target = FindTarget(Cut(name, "/").first);

@@ -18,16 +18,45 @@ MemoryDesc MatricesDesc(Shape shape, int rank, bool is_transposed) {
   return StridedDesc(shape, strides);
 }
 
-Primitive MakePrimitive(const ops::MatMul& op, const KernelRequest& request) {
-  Shape a = request.input(0).shape;
-  Shape b = request.input(1).shape;
-  Shape result = request.node.type.shape;
+struct Stacks {
+  Shape a;
+  Shape b;
+  Shape result;
+};
+
+// Drops leading axes of 1, and joins neighbours along which the same factors repeat.
+Stacks WithFewestAxes(Stacks from) {
+  const int rank = from.result.rank();
+  from.a.insert(from.a.begin(), rank - from.a.rank(), 1);
+  from.b.insert(from.b.begin(), rank - from.b.rank(), 1);
+  Stacks to;
+  for (int axis = 0; axis < rank; ++axis) {
+    const bool is_leading = axis < rank - 2;
+    if (is_leading && from.result[axis] == 1) continue;
+    const bool joins = is_leading && !to.a.empty() && (to.a.back() == 1) == (from.a[axis] == 1) &&
+                       (to.b.back() == 1) == (from.b[axis] == 1);
+    for (Shape Stacks::* stack : {&Stacks::a, &Stacks::b, &Stacks::result}) {
+      if (!joins) (to.*stack).push_back(1);
+      (to.*stack).back() *= (from.*stack)[axis];
+    }
+  }
+  return to;
+}
+
+Stacks StacksOf(const ops::MatMul& op, const KernelRequest& request) {
+  const Shape& a = request.input(0).shape;
+  const Shape& b = request.input(1).shape;
+  const Shape& result = request.node.type.shape;
   // A stack times one matrix is one tall product.
   if (!op.transpose_a && b.Product(0, b.rank() - 2) == 1) {
-    a = {a.Product(0, a.rank() - 1), a.back()};
-    b.erase(b.begin(), b.end() - 2);
-    result = {a[0], result.back()};
+    const int64_t rows = a.Product(0, a.rank() - 1);
+    return {{rows, a.back()}, {b.end() - 2, b.end()}, {rows, result.back()}};
   }
+  return result.rank() > DNNL_MAX_NDIMS ? WithFewestAxes({a, b, result}) : Stacks{a, b, result};
+}
+
+Primitive MakePrimitive(const ops::MatMul& op, const Stacks& stacks) {
+  const auto& [a, b, result] = stacks;
   const int rank = result.rank();
   return Primitive(DescribeMatMul(
       op.epilogue,
@@ -41,8 +70,13 @@ Primitive MakePrimitive(const ops::MatMul& op, const KernelRequest& request) {
 
 absl::StatusOr<Kernel> KernelFor(const ops::MatMul& op, const KernelRequest& request) {
   if (SuitsDense(op, request)) return DenseKernel(op, request);
+  const Stacks stacks = StacksOf(op, request);
+  if (stacks.result.rank() > DNNL_MAX_NDIMS) {
+    return Invalid("cannot multiply ", request.input(0).shape, " by ", request.input(1).shape,
+                   ": they broadcast by turns along more than ", DNNL_MAX_NDIMS - 2, " axes");
+  }
   const auto primitive =
-      SharedByLikeNodes<Primitive>(request, [&] { return MakePrimitive(op, request); });
+      SharedByLikeNodes<Primitive>(request, [&] { return MakePrimitive(op, stacks); });
   Kernel kernel;
   kernel.run = [primitive, epilogue = op.epilogue,
                 bytes = request.node.type.bytes()](const Buffers& buffers) {

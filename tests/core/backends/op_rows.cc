@@ -355,6 +355,10 @@ void AddMatMuls(Rows& rows) {
   AddProduct(rows, ops::MatMul{}, Random({4, 5}), Random({3, 5, 2}), 2, ops::kPlain);
   AddProduct(rows, ops::MatMul{}, Random({4, 5}), Random({1, 5, 2}), 2, ops::kPlain);
   rows.push_back({ops::MatMul{}, {Random({2, 0}), Random({0, 3})}});
+  // More axes than oneDNN takes.
+  rows.push_back({ops::MatMul{true, false},
+                  {Random({2, 1, 3, 1, 1, 1, 1, 1, 2, 1, 1, 2, 4, 3}),
+                   Random({1, 1, 1, 1, 2, 3, 1, 2, 1, 1, 1, 4, 2})}});
 }
 
 void AddConvs(Rows& rows, int block) {
