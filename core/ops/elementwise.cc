@@ -1,13 +1,29 @@
 #include "core/ops/elementwise.h"
 
 #include <array>
+#include <cmath>
 
 namespace predictd::ops {
+namespace {
+
+// A bound that takes an integer's place is truncated, and must then fit its type.
+bool CanClipIntegers(DType dtype, double low, double high) {
+  const bool is_signed = dtype >= DType::kInt8;
+  const int bits = dtype == DType::kBool ? 1 : 8 * static_cast<int>(SizeOf(dtype)) - is_signed;
+  const double end = std::ldexp(1, bits);
+  return !(low >= end || std::trunc(high) < (is_signed ? -end : 0));
+}
+
+}  // namespace
 
 absl::StatusOr<TensorType> Unary::Infer(InputTypes inputs) const {
   PD_RETURN_IF_ERROR(CheckInputCount(inputs, 1));
   if (kind >= UnaryKind::kReciprocal && !IsFloat(inputs[0].dtype)) {
     return Invalid("expected floats, found ", inputs[0]);
+  }
+  const DType dtype = inputs[0].dtype;
+  if (kind == UnaryKind::kClip && !IsFloat(dtype) && !CanClipIntegers(dtype, alpha, beta)) {
+    return Invalid("no ", dtype, " lies between the bounds ", alpha, " and ", beta);
   }
   return inputs[0];
 }

@@ -18,6 +18,7 @@ const std::map<std::string, std::string>& Verdicts() {
   static const std::map<std::string, std::string> verdicts = {
       {"graphdef/slice-with-packed-bounds", "OK"},
       {"grpc/product-of-31-axes", "OK"},
+      {"onnx/clip-beyond-the-integers", "no int16 lies between"},
       {"onnx/many-large-resizes", "tables that are made for the model's operators"},
       {"onnx/shape-with-millions-of-axes", "expected at most 2097152 sizes"},
       {"symbol/huge-hint-for-a-weight", "cannot reshape"},

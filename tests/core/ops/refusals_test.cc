@@ -30,6 +30,8 @@ TEST(ShapeRules, NameWhatDoesNotFit) {
       {ops::Binary{ops::BinaryKind::kBitOr}, {Floats({2}), Floats({2})}, "expected integers"},
       {ops::Select{}, {Floats({2}), Floats({2}), Floats({2})}, "bool condition"},
       {ops::Select{}, {Bools({3}), Floats({2}), Floats({2})}, "do not broadcast"},
+      {ops::Unary{ops::UnaryKind::kClip, 0x1p63, 1e30}, {Longs({2})}, "no int64 lies between"},
+      {ops::Unary{ops::UnaryKind::kClip, -9, -1}, {{DType::kUint8, {2}}}, "no uint8 lies between"},
       {ops::Iota{-1}, {}, "[-1]"},
       {ops::GatherElements{1}, {Floats({2, 3}), Longs({3, 3})}, "do not fit [2,3] off axis 1"},
       {ops::GatherElements{1}, {Floats({2, 3}), Longs({2})}, "do not fit"},
