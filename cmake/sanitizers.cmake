@@ -10,6 +10,9 @@ if(PREDICTD_SANITIZE STREQUAL "address")
 elseif(PREDICTD_SANITIZE STREQUAL "thread")
   add_compile_options(-fsanitize=thread)
   add_link_options(-fsanitize=thread)
+  # With this macro protobuf's maps have other members than in its library, which is not sanitized.
+  cmake_language(DEFER CALL set_property TARGET PkgConfig::grpc PkgConfig::protobuf_runtime
+    APPEND PROPERTY INTERFACE_COMPILE_OPTIONS -U__SANITIZE_THREAD__)
 elseif(PREDICTD_SANITIZE)
   message(FATAL_ERROR "PREDICTD_SANITIZE is `${PREDICTD_SANITIZE}`; it must be empty, `address` or `thread`")
 else()

@@ -40,6 +40,9 @@ sanitize_unit() {
 sanitize_threads() {
   local programs=$build/tsan/tests/bin
   compile_sanitized tsan engine_test c_api_test server_test
+  # Archer tells ThreadSanitizer how OpenMP orders its threads.
+  local -x OMP_TOOL_LIBRARIES
+  OMP_TOOL_LIBRARIES=$(llvm-config-22 --libdir)/libarcher.so
   # The simulated GPU's arithmetic is slow, and has one thread.
   with_reports tsan "$programs/engine_test" --gtest_brief \
     --gtest_filter='-*GpuOp.*:*GpuPrecision.*:GpuAnswers.*:GpuPasses*' "$@"

@@ -259,7 +259,8 @@ class RequestReader {
 // `document` has read `text` up to the fault.
 absl::Status SyntaxError(std::string_view text, json::document& document) {
   const char* place = nullptr;
-  if (document.current_location().get(place) != simdjson::SUCCESS) {
+  if (document.current_location().get(place) != simdjson::SUCCESS ||
+      place >= text.data() + text.size()) {
     return Invalid("the request is not valid JSON: it breaks off");
   }
   return Invalid("the request is not valid JSON: ", DescribeFault(text, place - text.data()));
@@ -269,8 +270,12 @@ absl::Status SyntaxError(std::string_view text, json::document& document) {
 
 absl::Status ReadInferBody(std::string body, size_t json_bytes,
                            inference::ModelInferRequest& message) {
-  if (body.capacity() < json_bytes + kBodyPadding) body.reserve(json_bytes + kBodyPadding);
-  const std::string_view text = WithoutByteOrderMark(std::string_view(body).substr(0, json_bytes));
+  // In a text that breaks off, simdjson takes the byte after it for a token. A NUL stops it, but
+  // binary data could lead it on, out of its index. So the text must be a string of its own.
+  std::string copy;
+  std::string& header = json_bytes == body.size() ? body : copy.assign(body, 0, json_bytes);
+  if (header.capacity() < json_bytes + kBodyPadding) header.reserve(json_bytes + kBodyPadding);
+  const std::string_view text = WithoutByteOrderMark(header);
   if (!text.empty()) PD_RETURN_IF_ERROR(WithContext(RefuseLookalikes(text), "the request"));
   json::parser parser;
   json::document document;

@@ -21,6 +21,7 @@ const std::map<std::string, std::string>& Verdicts() {
       {"onnx/clip-beyond-the-integers", "no int16 lies between"},
       {"onnx/many-large-resizes", "tables that are made for the model's operators"},
       {"onnx/shape-with-millions-of-axes", "expected at most 2097152 sizes"},
+      {"rest/binary-data-that-continue-the-json", "it breaks off"},
       {"symbol/huge-hint-for-a-weight", "cannot reshape"},
       {"symbol/many-heads-of-no-width", "is too large"},
       {"symbol/pool-with-a-huge-kernel", "the kernel: shape"},
@@ -44,6 +45,20 @@ TEST(Regressions, GetTheirVerdicts) {
     ++count;
   }
   EXPECT_EQ(count, Verdicts().size());
+}
+
+TEST(Regressions, NoBinaryDataCompleteARequestThatBreaksOff) {
+  constexpr std::string_view kWhole =
+      R"({"parameters":{"a":{}},"inputs":[{"shape":[],"parameters":{"binary_data_size":0}},)"
+      R"({"datatype":"FP32","shape":[1],"data":[1],"x":{}}],"outputs":[{}]})";
+  for (size_t length = 1; length < kWhole.size(); ++length) {
+    for (const char* binary : {",", ":", "{", "[", "}", "]", "\"", "0"}) {
+      const std::string body = Text(kWhole.substr(0, length), binary);
+      const absl::Status verdict = CallRest(Text(
+          "POST /v2/models/FP32/infer\ninference-header-content-length: ", length, "\n\n", body));
+      EXPECT_THAT(verdict.ToString(), testing::HasSubstr("not valid JSON")) << body;
+    }
+  }
 }
 
 }  // namespace
