@@ -6,12 +6,12 @@
 namespace predictd::ops {
 namespace {
 
-// A bound that takes an integer's place is truncated, and must then fit its type.
-bool CanClipIntegers(DType dtype, double low, double high) {
+// Whether clipping would give an integer that `dtype` cannot hold. A bound is truncated.
+bool LieOutside(DType dtype, double low, double high) {
   const bool is_signed = dtype >= DType::kInt8;
   const int bits = dtype == DType::kBool ? 1 : 8 * static_cast<int>(SizeOf(dtype)) - is_signed;
   const double end = std::ldexp(1, bits);
-  return !(low >= end || std::trunc(high) < (is_signed ? -end : 0));
+  return low >= end || std::trunc(high) < (is_signed ? -end : 0);
 }
 
 }  // namespace
@@ -22,7 +22,7 @@ absl::StatusOr<TensorType> Unary::Infer(InputTypes inputs) const {
     return Invalid("expected floats, found ", inputs[0]);
   }
   const DType dtype = inputs[0].dtype;
-  if (kind == UnaryKind::kClip && !IsFloat(dtype) && !CanClipIntegers(dtype, alpha, beta)) {
+  if (kind == UnaryKind::kClip && !IsFloat(dtype) && LieOutside(dtype, alpha, beta)) {
     return Invalid("no ", dtype, " lies between the bounds ", alpha, " and ", beta);
   }
   return inputs[0];
